@@ -85,15 +85,20 @@ void Loop::run() {
   while (!stopped_) {
     set_alarm();
     const bool idle = tasks_.empty() && !inbox_->filled_;
+    if (idle && batching_.wants_nap()) {
+      std::this_thread::sleep_for(Batching::nap);
+    }
     const int count = epoll_wait(epoll_.number(), events.data(), events_per_turn, idle ? -1 : 0);
     if (count < 0) {
       continue;  // Interrupted, as by a pause. Answers that came meanwhile go before timeouts.
     }
     begin_turn();
+    batching_.note_poll(now_);
     // A timer that falls due after this waits for the next poll, which may bring its answer.
     const TimePoint polled = now_;
     for (const epoll_event& event : std::span{events}.first(count)) {
       if (auto* watcher = static_cast<Watcher*>(event.data.ptr)) {
+        batching_.note_event(watcher->mark);
         watcher->on_events(event.events);
         read_clock();
       }
@@ -110,7 +115,7 @@ void Loop::begin_turn() {
   turn_began_ = std::min(now_, alarm_at_);
   lag_notable_at_ = later(turn_began_, notable_lag_);
   if (alarm_at_ <= now_) {
-    alarm_at_ = TimePoint::max();
+    earliest_alarm_ = std::exchange(alarm_at_, TimePoint::max()) + alarm_gap_;
     read_clock();
   }
 }
@@ -166,10 +171,12 @@ void Loop::run_tasks() {
 
 // The alarm is only ever brought forward, so a steady flow of requests makes no system call here.
 void Loop::set_alarm() {
-  if (timers_.empty() || timers_.begin()->filed_under_ >= alarm_at_) {
+  const TimePoint first = timers_.empty() ? TimePoint::max() : timers_.begin()->filed_under_;
+  const TimePoint due = std::max(first, earliest_alarm_);
+  if (due >= alarm_at_) {
     return;
   }
-  alarm_at_ = timers_.begin()->filed_under_;
+  alarm_at_ = due;
   const Duration since_boot = alarm_at_.time_since_epoch();
   const auto seconds = std::chrono::floor<std::chrono::seconds>(since_boot);
   itimerspec alarm{};

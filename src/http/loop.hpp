@@ -16,6 +16,7 @@
 
 #include <seawall/units.hpp>
 
+#include "http/batching.hpp"
 #include "http/buffer.hpp"
 #include "http/descriptor.hpp"
 
@@ -80,6 +81,9 @@ class Watcher {
   /// `events` are epoll's, and edge-triggered.
   virtual void on_events(std::uint32_t events) = 0;
 
+  /// For the loop's use.
+  Batching::Mark mark = 0;
+
  protected:
   ~Watcher() = default;
 };
@@ -132,6 +136,9 @@ class Loop {
   /// while asleep shows only if a timer was due.
   void on_lag(Duration notable, std::function<void(Duration)> listener);
 
+  /// Timers wake the loop at most once in `gap`, and so may be that late. One on its own is not.
+  void space_alarms(Duration gap) noexcept { alarm_gap_ = gap; }
+
  private:
   friend class Task;
   friend class Timer;
@@ -151,10 +158,13 @@ class Loop {
   List tasks_;
   boost::intrusive::multiset<Timer, boost::intrusive::constant_time_size<false>> timers_;
   std::vector<std::function<void()>> posted_;
+  Batching batching_;
   bool stopped_ = false;
 
   TimePoint now_ = std::chrono::steady_clock::now();
   TimePoint alarm_at_ = TimePoint::max();
+  TimePoint earliest_alarm_{};
+  Duration alarm_gap_{};
   TimePoint turn_began_{};
   TimePoint lag_notable_at_ = TimePoint::max();
   Duration notable_lag_ = Duration::max();

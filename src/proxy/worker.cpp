@@ -14,6 +14,8 @@ constexpr std::size_t spare_exchanges = 512;
 constexpr Duration pulse_interval = 10ms;
 /// Half of the least added delay that the limiter takes for a queue.
 constexpr Duration notable_lag = 5ms;
+/// Under overload, thousands of queued requests a second run out of patience, each at its own time.
+constexpr Duration between_alarms = 1ms;
 /// A connection that was used more lately than this is likely to be used again at any moment.
 constexpr Duration dispensable_after = 1s;
 /// How long an idle connection holds up a shutdown, in case a request is on its way.
@@ -69,6 +71,7 @@ Worker::Worker(const std::shared_ptr<Topology>& topology, const Commons& commons
       upstream.dependency->driver_lagged(lag, loop_.now());
     }
   });
+  loop_.space_alarms(between_alarms);
   adopt(topology);
   sweep_.set(loop_.now());
 }

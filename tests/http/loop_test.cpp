@@ -36,6 +36,17 @@ TEST(Loop, TimersRunInTheOrderOfTheirLastSettingAndNeverEarly) {
   EXPECT_EQ(order, "advanced,postponed");
 }
 
+TEST(Loop, TimersThatFallDueSoonAfterAnAlarmWaitForTheNext) {
+  Loop loop;
+  loop.space_alarms(30ms);
+  const TimePoint start = loop.now();
+  Timer second{loop, [&] { loop.stop(); }};
+  Timer first{loop, [&] { second.set(loop.now() + 1ms); }};
+  first.set(start + 1ms);
+  loop.run();
+  EXPECT_GE(loop.now(), start + 31ms);
+}
+
 TEST(Roster, TheSparesOfABurstAreGivenUpAndThoseInUseAreKept) {
   struct Job : Link {
     explicit Job(std::shared_ptr<int> token) : held(std::move(token)) { ++*held; }
