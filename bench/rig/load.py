@@ -2,6 +2,9 @@
 
 import re
 import subprocess
+import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -57,6 +60,29 @@ def wrk(server: Server, *options: str | Path, scheme: Scheme = "http", connectio
         raise SystemExit(f"connections failed:\n{report}")
     refused = _count(r"Non-2xx or 3xx responses: (\d+)", report)
     return Tally(_count(r"(\d+) requests in", report) - refused, refused, cpu, report)
+
+
+def _so_far(server: Server, admin: int) -> tuple[int, int, float]:
+    """Requests, refusals and processor time."""
+    with urllib.request.urlopen(f"http://127.0.0.1:{admin}/metrics") as page:
+        text = page.read().decode()
+    requests, refusals = (
+        sum(map(int, re.findall(rf"^seawall_{name}_total\S* (\d+)", text, re.MULTILINE)))
+        for name in ("requests", "refusals"))
+    return requests, refusals, server.cpu_seconds()
+
+
+def steady_wrk(server: Server, admin: int, *options: str | Path, connections: int) -> Tally:
+    """The 3 s after the first 4, by when all have connected and the limit has settled."""
+    with ThreadPoolExecutor() as background:
+        load = background.submit(wrk, server, *options, connections=connections, seconds=8)
+        time.sleep(4)
+        before = _so_far(server, admin)
+        time.sleep(3)
+        after = _so_far(server, admin)
+        refused = after[1] - before[1]
+        served = after[0] - before[0] - refused
+        return Tally(served, refused, after[2] - before[2], load.result().report)
 
 
 def h2load(server: Server, requests: int, *options: str | Path) -> Tally:

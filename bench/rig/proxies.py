@@ -42,7 +42,7 @@ def origin(rig: Rig, scheme: Scheme = "http", size: int = 12, ports: Sequence[in
 
 
 def seawall(rig: Rig, job: Job, routes: Sequence[Mapping[str, object]] = ({},),
-            store: str | None = None) -> Server:
+            store: str | None = None, admin: int | None = None) -> Server:
     port = free_port()
     listener: Settings = {"address": port, "routes": [dict(r, upstream="app") for r in routes]}
     app: Settings = {"endpoints": [f"{job.back}://127.0.0.1:{each}" for each in job.upstreams]}
@@ -53,6 +53,8 @@ def seawall(rig: Rig, job: Job, routes: Sequence[Mapping[str, object]] = ({},),
         app["tls"] = {"ca": "cert.pem"}
     if store:
         config["store"] = store
+    if admin:
+        config["admin"] = {"address": admin}
     return rig.seawall(port, config, job.cpu)
 
 
