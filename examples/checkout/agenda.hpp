@@ -33,10 +33,13 @@ class Agenda {
     ticks_[place].push_back(std::move(task));
   }
 
-  /// Returns when nothing is left to do.
-  void run() {
+  /// Returns when nothing is left to do. `on_lag` hears when a tick begins 5 ms late or more.
+  void run(const std::function<void(Duration)>& on_lag) {
     while (!ticks_.empty()) {
       std::this_thread::sleep_until(next_tick_);
+      if (const Duration lag = now() - next_tick_; lag >= 5ms) {
+        on_lag(lag);
+      }
       const auto tasks = std::move(ticks_.front());
       ticks_.pop_front();
       next_tick_ += 1ms;

@@ -30,16 +30,20 @@ class Till {
 
   Tallies run() {
     let_in();
-    services_.agenda().run();
+    services_.agenda().run([this](Duration lag) { guards_.report_lag(lag); });
     return tallies_;
   }
 
  private:
+  /// A thread that has fallen behind first finishes what it has begun, and then catches up at no
+  /// more than twice the usual pace. A backlog that it took in at once would only slow it further.
   void let_in() {
     // As in the scenario: 150 for each 500 orders a second. An order waits until one is free.
     const std::size_t workers = std::max(plan_.rate * 150 / 500 / threads, 1);
     const TimePoint end = plan_.start + plan_.length;
-    while (next_due_ < std::min(now(), end) && orders_.size() < workers) {
+    const TimePoint until = std::min(now(), end);
+    int room = 1 + 2 * plan_.rate / threads / 1000;
+    for (; room > 0 && next_due_ < until && orders_.size() < workers; --room) {
       serve(next_due_);
       next_due_ += std::chrono::duration_cast<Duration>(1s * gap_(services_.random()));
     }

@@ -40,6 +40,14 @@ struct Guards {
     }
   }
 
+  void report_lag(Duration lag) const {
+    inventory.guard.report_lag(lag);
+    payment.guard.report_lag(lag);
+    for (const seawall::Guard& guard : for_extras) {
+      guard.report_lag(lag);
+    }
+  }
+
   Required inventory{"inventory", 500ms};
   Required payment{"payment", 1s};
   std::vector<seawall::Guard> for_extras;

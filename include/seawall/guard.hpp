@@ -107,6 +107,10 @@ class Guard : public Operation {
   /// show that the silence is the replica's, and not a pause of the checker.
   void report_health(std::string_view address, bool passed) const;
 
+  /// Reports that the event loop which settles this guard's permits is `lag` behind, before it
+  /// settles those that were held up. That time is then not taken for the dependency's.
+  void report_lag(Duration lag) const;
+
   [[nodiscard]] Stats stats() const;
 };
 

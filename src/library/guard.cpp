@@ -93,6 +93,12 @@ void Guard::report_health(std::string_view address, bool passed) const {
   }
 }
 
+void Guard::report_lag(Duration lag) const {
+  if (lag > Duration::zero()) {
+    route_->dependency().driver_lagged(lag, clock_.now());
+  }
+}
+
 Stats Guard::stats() const { return route_->dependency().stats(clock_.now()); }
 
 }  // namespace seawall

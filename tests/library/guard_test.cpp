@@ -33,6 +33,20 @@ TEST_F(GuardTest, ReturnsTheValueOfAFunctionWithOrWithoutTheAttempt) {
   EXPECT_TRUE(guard.call([] {}));
 }
 
+TEST_F(GuardTest, TimeoutsThatAReportedLagExplainsDoNotOpenTheBreaker) {
+  const auto breaker_after = [this](Duration lag) {
+    const Guard guard = make({.breaker = {.min_calls = 1}});
+    auto permit = guard.try_acquire();
+    clock.advance(2s);
+    guard.report_lag(lag);
+    permit->settle(Outcome::timeout);
+    return guard.stats().breaker;
+  };
+  EXPECT_EQ(breaker_after(0s), BreakerState::open);
+  EXPECT_EQ(breaker_after(-1s), BreakerState::open);
+  EXPECT_EQ(breaker_after(1900ms), BreakerState::closed);
+}
+
 TEST_F(GuardTest, RetriesARepeatableCallAndReportsTheLastRealError) {
   int runs = 0;
   const auto result =
