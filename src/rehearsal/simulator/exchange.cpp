@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "rehearsal/simulator/prefetch.hpp"
 #include "rehearsal/simulator/world.hpp"
 
 namespace seawall::rehearsal::simulator {
@@ -147,12 +148,9 @@ void Exchange::cut(engine::AttemptId leg) {
 }
 
 void Exchange::expect_reply() const {
-  // What a call without hedges touches, more or less.
-  constexpr std::size_t used = sizeof(Exchange) / 2;
-  constexpr std::size_t cache_line = 64;
-  for (std::size_t offset = 0; offset < used; offset += cache_line) {
-    __builtin_prefetch(reinterpret_cast<const char*>(this) + offset);
-  }
+  // A call without hedges touches about the first half, and the flags at the very end.
+  prefetch(this, sizeof(Exchange) / 2);
+  prefetch(reinterpret_cast<const char*>(this + 1) - 2 * sizeof(void*), 2 * sizeof(void*));
 }
 
 void Exchange::hear(engine::AttemptId leg, const Reply& reply) {
@@ -181,7 +179,7 @@ void Exchange::leave() {
 void Exchange::hang_up() {
   leave();
   call_.reset();
-  world_.agenda.cancel(*this);
+  Agenda::cancel(*this);
   world_.exchanges.give_back(*this);
 }
 
@@ -193,7 +191,7 @@ void Exchange::end_round(const std::optional<Reply>& reply) {
     world_.agenda.set_in(*this, link_->ask.backoff);
     return;
   }
-  world_.agenda.cancel(*this);
+  Agenda::cancel(*this);
   if (job_ != nullptr) {
     job_->call_ended(place_, reply.value_or(Reply{.status = 504}));
   } else {

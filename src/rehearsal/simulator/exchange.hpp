@@ -48,7 +48,7 @@ class Exchange final : public Actor, private engine::WakerSource, private engine
 
   [[nodiscard]] const Link& link() const { return *link_; }
 
-  /// A reply is on its way. Fetching its memory meanwhile makes a large run half as fast again.
+  /// A reply is on its way. This fetches meanwhile the memory that hearing it will touch.
   void expect_reply() const;
   void hear(engine::AttemptId leg, const Reply& reply);
   /// No reply will ever come on this leg.

@@ -36,7 +36,7 @@ TEST(Agendas, ActorsActByTimeAndThenInTheOrderInWhichTheyWereSet) {
         first.posted = false;
       }
     } else if (!alarm.posted && random.chance(0.1)) {
-      agenda.cancel(alarm);
+      Agenda::cancel(alarm);
       alarm.due.first = engine::never;
     } else if (!alarm.posted) {
       alarm.posted = alarm.due.first == engine::never && random.chance(0.3);
