@@ -5,6 +5,7 @@
 #include "admin/controls.hpp"
 #include "admin/documents.hpp"
 #include "admin/site.hpp"
+#include "config/address.hpp"
 #include "http/acceptor.hpp"
 #include "http/server.hpp"
 #include "proxy/cluster.hpp"
@@ -14,7 +15,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr long most_connections = 128;
+constexpr std::size_t most_connections = 128;
 constexpr std::size_t most_body_bytes = 4096;
 /// How late a step of the admitted share, or word of a fault's end, can be.
 constexpr Duration review_interval = 100ms;
@@ -93,13 +94,11 @@ class Admin::State final : private http::Service {
   [[nodiscard]] std::uint16_t port() const noexcept { return acceptor_.port(); }
 
  private:
+  /// A probe or an order takes a moment, so the newcomer is always let in. Were it the one to be
+  /// turned away, clients that are slow or silent would lock everybody out.
   void accept(http::Descriptor socket, const http::Address& peer) {
-    if (ticket_.use_count() > most_connections / 2) {
-      server_.close_idle(1s);
-    }
-    if (ticket_.use_count() <= most_connections) {
-      server_.serve(std::move(socket), {.ip = peer.ip(), .ticket = ticket_}, *this);
-    }
+    server_.keep_newest(most_connections - 1);
+    server_.serve(std::move(socket), {.ip = peer.ip()}, *this);
   }
 
   void on_request(http::ServerStream& stream) override {
@@ -131,8 +130,6 @@ class Admin::State final : private http::Service {
   http::Loop loop_;
   History history_;
   Site site_{proxy_, history_};
-  /// Each connection holds a copy.
-  const std::shared_ptr<const void> ticket_ = std::make_shared<char>();
   http::Roster<Upload> uploads_{loop_};
   http::Server server_{loop_, {}};
   http::Acceptor acceptor_;

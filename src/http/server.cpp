@@ -49,6 +49,11 @@ class Server::Connection final : public Link, private Socket::Owner, private Ser
     }
   }
 
+  void evict() {
+    fail(Failure::closed);
+    abort();
+  }
+
  private:
   enum class Input : std::uint8_t { between, head, body, complete, closing, lingering, closed };
   enum class Output : std::uint8_t { nothing, begun, complete, switched };
@@ -388,6 +393,16 @@ void Server::close_idle(Duration span) {
   const TimePoint since = loop_.now() - span;
   connections_.for_each([since](Connection& each) { each.close_if_idle_since(since); });
   http2_.close_idle(span);
+}
+
+void Server::keep_newest(std::size_t count) {
+  std::size_t left = 0;
+  connections_.for_each([&left](const Connection& /*each*/) { ++left; });
+  connections_.for_each([&left, count](Connection& each) {
+    if (left-- > count) {
+      each.evict();
+    }
+  });
 }
 
 void Server::drain(Duration grace) {

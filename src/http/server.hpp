@@ -29,6 +29,8 @@ class Server {
 
   /// Closes the connections that have had no request under way for `span`.
   void close_idle(Duration span);
+  /// Closes all HTTP/1.1 connections but the `count` that came last, whatever they are doing.
+  void keep_newest(std::size_t count);
 
   /// From now on every response is its connection's last, and says so. A connection with no request
   /// under way is given `grace` to bring one, since its client may be sending it this very moment.

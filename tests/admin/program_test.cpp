@@ -409,6 +409,22 @@ TEST_F(Admin, AnswersWhileClientsHoldAllTheDescriptorsThatTheyMay) {
   }
 }
 
+TEST_F(Admin, SlowAndSilentClientsCannotLockOutAProbeOrAnOperator) {
+  start(file());
+  for (const std::string stalled : {"", "GET /healthz HT",
+                                    "PUT /upstreams/app/fault HTTP/1.1\r\nHost: a\r\n"
+                                    "Content-Length: 100\r\n\r\ndelay"}) {
+    std::list<Wire> crowd;
+    for (int i = 0; i < 200; ++i) {
+      crowd.emplace_back(port).send(stalled);
+    }
+    EXPECT_EQ(look("/healthz").status(), 200) << stalled;
+    EXPECT_EQ(put("app/breaker", "force: open").status(), 200) << stalled;
+    EXPECT_TRUE(crowd.front().ends()) << "the oldest made room";
+    EXPECT_FALSE(crowd.back().has_input()) << "the newest was left alone";
+  }
+}
+
 TEST_F(Admin, ThePageSaysWhatIsRefusedAndWhyAndNamesStayText) {
   start(file("health: {interval: 100ms}", "", "'<img src=x onerror=alert(1)>'"));
   EXPECT_EQ(put("%3Cimg%20src=x%20onerror=alert(1)%3E/breaker", "force: open").status(), 200);
