@@ -140,8 +140,10 @@ class Admin::State final : private http::Service {
 };
 
 Admin::Admin(const proxy::Proxy& proxy, const config::Address& address)
-    : state_(std::make_unique<State>(proxy, address)), address_(address) {
-  address_.port = state_->port();
+    : state_(std::make_unique<State>(proxy, address)) {
+  config::Address bound = address;
+  bound.port = state_->port();
+  url_ = (bound.path.empty() ? "http://" : "") + to_string(bound);
 }
 
 Admin::~Admin() = default;

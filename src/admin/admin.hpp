@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "config/config.hpp"
 #include "proxy/proxy.hpp"
@@ -18,13 +19,13 @@ class Admin {
   Admin& operator=(const Admin&) = delete;
   ~Admin();
 
-  /// With the port that the system chose, if 0 was asked for.
-  [[nodiscard]] const config::Address& address() const noexcept { return address_; }
+  /// "http://HOST:PORT", with the port that the system chose if 0 was asked for, or "unix:PATH".
+  [[nodiscard]] const std::string& url() const noexcept { return url_; }
 
  private:
   class State;
   std::unique_ptr<State> state_;
-  config::Address address_;
+  std::string url_;
 };
 
 }  // namespace seawall::admin

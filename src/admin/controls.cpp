@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "admin/documents.hpp"
-#include "admin/reading.hpp"
 #include "config/mechanisms.hpp"
 #include "config/quantities.hpp"
 #include "proxy/event_log.hpp"
@@ -15,6 +14,7 @@ namespace seawall::admin {
 namespace {
 
 using namespace std::chrono_literals;
+using config::force_names;
 using config::format_duration;
 using config::Setting;
 using engine::Dependency;
@@ -109,29 +109,13 @@ Effect inject_fault(const Order& order, Dependency& dependency, TimePoint now) {
                               format_duration(fault.expires_after), what, percent(fault.share))};
 }
 
-Ratio parse_share(std::string_view text) {
-  const Ratio share = config::parse_ratio(text);
-  if (share < 0_pct || share > 100_pct) {
-    throw config::BadValue{"must be from 0% to 100%"};
-  }
-  return share;
-}
-
-Duration parse_step_interval(std::string_view text) {
-  const Duration every = config::parse_duration(text);
-  if (every < 100ms || every > 24h) {
-    throw config::BadValue{"must be from 100ms to 24h"};
-  }
-  return every;
-}
-
 Effect admit_share(const Order& order, Dependency& dependency, TimePoint now) {
   engine::Admission admission;
   if (!order.lifts) {
     read_body(order, "{share: 10%, step: 10%, every: 10s}", [&](const Setting& body) {
-      body.read_keys({config::required("share", config::into(admission.share, parse_share)),
-                      {"step", config::into(admission.step, parse_share)},
-                      {"every", config::into(admission.every, parse_step_interval)}});
+      body.read_keys({config::required("share", config::into(admission.share, config::parse_share)),
+                      {"step", config::into(admission.step, config::parse_share)},
+                      {"every", config::into_span(admission.every, 100ms)}});
       if (body.find("every") && !body.find("step") && body.sound()) {
         throw config::BadValue{R"(has an "every", so it needs a "step" to rise by)"};
       }

@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "config/mechanisms.hpp"
+
 namespace seawall::admin {
 namespace {
 
@@ -53,7 +55,7 @@ Json json_of(const RouteName& name, const proxy::Traffic& traffic) {
 Json json_of(const engine::Overrides& overrides, TimePoint now) {
   Json json = Json::object();
   if (overrides.breaker != Force::none) {
-    json["breaker"] = force_names.at(static_cast<std::size_t>(overrides.breaker));
+    json["breaker"] = config::force_names.at(static_cast<std::size_t>(overrides.breaker));
   }
   if (const auto& fault = overrides.fault; fault && now < overrides.fault_until) {
     json["fault"] = {{"delay_seconds", seconds(fault->delay)},

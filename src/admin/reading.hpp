@@ -63,7 +63,4 @@ inline constexpr std::array refusal_reasons{
 [[nodiscard]] std::array<std::pair<std::string_view, std::uint64_t>, 6> outcomes_of(
     const proxy::Traffic& traffic);
 
-/// In the order of `Force`.
-inline constexpr auto force_names = std::to_array<std::string_view>({"none", "open", "closed"});
-
 }  // namespace seawall::admin

@@ -7,11 +7,12 @@
 #include <fmt/core.h>
 
 #include "admin/admin.hpp"
-#include "config/address.hpp"
+#include "cli/flags.hpp"
+#include "config/admin.hpp"
 #include "config/diagnostics.hpp"
 #include "rehearsal/drill/drill.hpp"
 #include "rehearsal/drill/targets.hpp"
-#include "rehearsal/verdict/print.hpp"
+#include "rehearsal/verdict/progress.hpp"
 
 namespace seawall::cli {
 namespace {
@@ -29,9 +30,8 @@ class Commentary final : public drill::Audience {
  private:
   void on_begin(const Variant& variant, proxy::Proxy* guard) override {
     if (guard != nullptr && admin_address_) {
-      const auto& address = admin_.emplace(*guard, *admin_address_).address();
-      std::cerr << fmt::format("{}: watch the guard at {}{}\n", variant.name,
-                               address.path.empty() ? "http://" : "", config::to_string(address));
+      const std::string& url = admin_.emplace(*guard, *admin_address_).url();
+      std::cerr << fmt::format("{}: watch the guard at {}\n", variant.name, url);
     }
   }
 
@@ -53,15 +53,15 @@ class Commentary final : public drill::Audience {
 
 std::optional<config::Address> admin_address(const DrillFlags& flags,
                                              const rehearsal::Scenario& scenario) {
+  if (!flags.admin) {
+    return std::nullopt;
+  }
+  const config::Address address = parse_flag("--admin", *flags.admin, config::parse_admin_address);
   const auto unguarded = [](const Variant& variant) { return variant.guards.empty(); };
-  if (flags.admin && std::ranges::all_of(scenario.variants, unguarded)) {
+  if (std::ranges::all_of(scenario.variants, unguarded)) {
     throw BadUsage{R"(--admin shows a guard, but no variant to be played has a "seawall" file)"};
   }
-  try {
-    return flags.admin ? std::optional{config::parse_listen_address(*flags.admin)} : std::nullopt;
-  } catch (const config::BadValue& error) {
-    throw BadUsage{fmt::format("--admin {}", error.what())};
-  }
+  return address;
 }
 
 }  // namespace

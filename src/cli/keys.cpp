@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "cli/flags.hpp"
 #include "config/http_text.hpp"
 #include "config/load.hpp"
 #include "config/quantities.hpp"
@@ -24,23 +25,14 @@ using Json = nlohmann::ordered_json;
 /// Listing reads the whole table.
 constexpr std::chrono::seconds timeout{30};
 
-template <class Parse>
-auto read_flag(std::string_view name, const std::string& text, Parse parse) {
-  try {
-    return parse(text);
-  } catch (const config::BadValue& error) {
-    throw BadUsage{fmt::format("{} {}", name, error.what())};
-  }
-}
-
 store::StoreOptions store_of(const KeysFlags& flags) {
   if (flags.store && flags.config) {
     throw BadUsage{"give --store or --config, not both"};
   }
   store::StoreOptions options{.timeout = timeout};
   options.url = flags.config ? config::load(*flags.config).store
-                             : read_flag("--store", flags.store.value_or(options.url),
-                                         config::parse_key_store);
+                             : parse_flag("--store", flags.store.value_or(options.url),
+                                          config::parse_key_store);
   // Opening would make an empty store, and a slip in the path would pass for "no keys".
   const store::Url url = store::parse_url(options.url);
   if (url.engine == store::Engine::sqlite && !std::filesystem::exists(url.path)) {
@@ -133,11 +125,11 @@ store::Finding finding_of(const KeysFlags& flags) {
     return flags.result ? store::Finding::happened(*flags.result)
                         : store::Finding::did_not_happen();
   }
-  proxy::KeptReply reply{.status = read_flag("--status", *flags.status, config::parse_status),
+  proxy::KeptReply reply{.status = parse_flag("--status", *flags.status, config::parse_status),
                          .body = flags.body.value_or("")};
   if (flags.content_type) {
-    reply.fields.emplace_back("Content-Type", read_flag("--content-type", *flags.content_type,
-                                                        config::parse_header_value));
+    reply.fields.emplace_back("Content-Type", parse_flag("--content-type", *flags.content_type,
+                                                         config::parse_header_value));
   }
   return store::Finding::happened(reply.for_replay());
 }
@@ -149,7 +141,7 @@ ExitStatus run_keys_list(const KeysFlags& flags) {
       flags.state != "done") {
     throw BadUsage{"--state must be pending, unknown or done"};
   }
-  const int limit = read_flag("--limit", flags.limit.value_or("100"), [](std::string_view text) {
+  const int limit = parse_flag("--limit", flags.limit.value_or("100"), [](std::string_view text) {
     return config::parse_integer(text, 1, 1'000'000);
   });
   store::Backend backend{store_of(flags)};

@@ -9,6 +9,7 @@
 
 #include <fmt/core.h>
 
+#include "cli/flags.hpp"
 #include "cli/watchdog.hpp"
 #include "config/diagnostics.hpp"
 #include "config/quantities.hpp"
@@ -91,7 +92,8 @@ void check_name(std::string_view what, const std::optional<std::string>& name) {
 struct Setting {
   explicit Setting(const LeaseFlags& flags) try
       : name(flags.name.value_or("")),
-        ttl(flags.ttl ? config::parse_duration(*flags.ttl) : store::LeaseOptions{}.ttl),
+        ttl(flags.ttl ? parse_flag("--ttl", *flags.ttl, config::parse_duration)
+                      : store::LeaseOptions{}.ttl),
         database({.url = flags.store}),
         leases(database, {.ttl = ttl,
                           .owner = flags.owner.value_or(""),
@@ -100,8 +102,6 @@ struct Setting {
                                            : std::nullopt}) {
     check_name("NAME", flags.name);
     check_name("--once", flags.once);
-  } catch (const config::BadValue& error) {
-    throw BadUsage{std::string{"--ttl "} + error.what()};
   } catch (const std::invalid_argument& error) {
     throw BadUsage{error.what()};
   }

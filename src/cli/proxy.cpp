@@ -11,6 +11,7 @@
 #include "admin/admin.hpp"
 #include "cli/commands.hpp"
 #include "cli/file_watch.hpp"
+#include "cli/flags.hpp"
 #include "cli/signals.hpp"
 #include "config/address.hpp"
 #include "config/admin.hpp"
@@ -28,15 +29,6 @@ constexpr std::chrono::milliseconds between_looks{200};
 constexpr std::chrono::milliseconds between_looks_in_drain{5};
 constexpr std::chrono::seconds between_tries{1};
 
-template <class Parse>
-auto parse_flag(std::string_view flag, std::string_view text, Parse parse) {
-  try {
-    return parse(text);
-  } catch (const config::BadValue& error) {
-    throw BadUsage{fmt::format("{} {}", flag, error.what())};
-  }
-}
-
 Duration parse_deadline(std::string_view text) {
   return config::as_switch(text) == false ? Duration{off} : config::parse_duration(text);
 }
@@ -46,6 +38,10 @@ config::Config from_flags(const ProxyFlags& flags) {
     throw BadUsage{"proxy needs --listen and --upstream, or else --config"};
   }
   const auto listen = parse_flag("--listen", *flags.listen, config::parse_listen_address);
+  if (listen.scheme == config::Scheme::https) {
+    throw BadUsage{
+        R"(--listen https:// needs a certificate; use --config, with a listener's "tls")"};
+  }
   std::vector<config::Address> replicas;
   for (const auto& text : flags.upstreams) {
     replicas.push_back(parse_flag("--upstream", text, config::parse_endpoint_address));
@@ -67,9 +63,7 @@ config::Config from_flags(const ProxyFlags& flags) {
 
 void complete_admin(config::Admin& admin, const ProxyFlags& flags) {
   if (flags.admin) {
-    admin.address = parse_flag("--admin", *flags.admin, [](std::string_view text) {
-      return config::parse_admin_address(text);
-    });
+    admin.address = parse_flag("--admin", *flags.admin, config::parse_admin_address);
   }
   const std::string variable{config::admin_token_variable};
   const std::string token = config::process_environment()[variable];
@@ -88,8 +82,7 @@ config::Config configuration(const ProxyFlags& flags) {
 }
 
 std::string greeting(const admin::Admin& admin, const config::Admin& settings) {
-  return fmt::format("admin on {}{}{}", admin.address().path.empty() ? "http://" : "",
-                     to_string(admin.address()),
+  return fmt::format("admin on {}{}", admin.url(),
                      settings.token.empty() ? " (no token is set, so the controls are off)" : "");
 }
 

@@ -10,11 +10,12 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "cli/flags.hpp"
 #include "config/diagnostics.hpp"
 #include "config/quantities.hpp"
 #include "rehearsal/report/report.hpp"
 #include "rehearsal/scenario/load.hpp"
-#include "rehearsal/simulator/simulate.hpp"
+#include "rehearsal/scenario/scaling.hpp"
 #include "rehearsal/verdict/print.hpp"
 
 namespace seawall::cli {
@@ -22,15 +23,12 @@ namespace {
 
 using rehearsal::Scenario;
 
-double parse_scale(const std::string& text) {
-  try {
-    if (const double scale = config::parse_number(text); scale >= 0.001 && scale <= 1000) {
-      return scale;
-    }
-  } catch (const config::BadValue& error) {
-    throw BadUsage{std::string{"--scale "} + error.what()};
+double parse_scale(std::string_view text) {
+  const double scale = config::parse_number(text);
+  if (scale < 0.001 || scale > 1000) {
+    throw config::BadValue{"must be from 0.001 to 1000"};
   }
-  throw BadUsage{"--scale must be from 0.001 to 1000"};
+  return scale;
 }
 
 void keep_only(Scenario& scenario, const std::string& variant) {
@@ -80,7 +78,8 @@ Scenario scenario_for(const RehearsalFlags& flags) {
     check_meant(*flags.report);
     check_writable(*flags.report);
   }
-  return flags.scale ? scaled(std::move(scenario), parse_scale(*flags.scale)) : scenario;
+  return flags.scale ? scaled(std::move(scenario), parse_flag("--scale", *flags.scale, parse_scale))
+                     : scenario;
 }
 
 ExitStatus publish(const rehearsal::Rehearsal& result, const RehearsalFlags& flags) {
@@ -89,7 +88,11 @@ ExitStatus publish(const rehearsal::Rehearsal& result, const RehearsalFlags& fla
   if (flags.report) {
     write_report(*flags.report, result);
   }
-  return static_cast<ExitStatus>(exit_status(result));
+  const rehearsal::Conclusion conclusion = conclusion_of(result);
+  if (conclusion == rehearsal::Conclusion::inconclusive) {
+    return ExitStatus::inconclusive;
+  }
+  return conclusion == rehearsal::Conclusion::passed ? ExitStatus::fine : ExitStatus::failed;
 }
 
 }  // namespace seawall::cli

@@ -6,14 +6,18 @@
 #include "config/quantities.hpp"
 
 namespace seawall::config {
+namespace {
 
-Address parse_admin_address(std::string_view text, const std::string& folder) {
-  Address address = parse_listen_address_in(text, folder);
+Address plain(Address address) {
   if (address.scheme != Scheme::http) {
     throw BadValue{"must be a plain address such as 127.0.0.1:9901; the admin listener has no TLS"};
   }
   return address;
 }
+
+}  // namespace
+
+Address parse_admin_address(std::string_view text) { return plain(parse_listen_address(text)); }
 
 std::string parse_admin_token(std::string_view text) {
   const std::string_view token = trimmed(text);
@@ -34,7 +38,7 @@ Reader into_admin(Config& config) {
       throw BadValue{"must be an address, such as 127.0.0.1:9901"};
     }
     const Reader address = [&config](const Setting& value) {
-      config.admin.address = parse_admin_address(value.text(), value.folder());
+      config.admin.address = plain(parse_listen_address_in(value.text(), value.folder()));
       for (const Listener& listener : config.listeners) {
         if (listener.address.port != 0 && receives(listener.address, *config.admin.address)) {
           throw BadValue{"is a listener's address too; give it another port"};

@@ -12,10 +12,8 @@ namespace seawall::config {
 /// Holds the token if the file gives none.
 inline constexpr std::string_view admin_token_variable = "SEAWALL_ADMIN_TOKEN";
 
-/// A listener's address that asks for no protocol but plain HTTP. A socket's path starts at
-/// `folder`.
-[[nodiscard]] Address parse_admin_address(std::string_view text, const std::string& folder = {});
-
+/// A listener's address that asks for no protocol but plain HTTP.
+[[nodiscard]] Address parse_admin_address(std::string_view text);
 /// Drops the white space at either end, which a secret's file often brings along.
 [[nodiscard]] std::string parse_admin_token(std::string_view text);
 

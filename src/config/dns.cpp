@@ -23,14 +23,6 @@ Address parse_server(std::string_view text) {
   return server;
 }
 
-Duration parse_span(std::string_view text) {
-  const Duration span = parse_socket_timeout(text);
-  if (span < shortest_span) {
-    throw BadValue{"must be at least 10ms"};
-  }
-  return span;
-}
-
 }  // namespace
 
 Reader into_dns(Dns& dns) {
@@ -45,8 +37,8 @@ Reader into_dns(Dns& dns) {
     };
     setting.read_keys({
         {"servers", read_servers},
-        {"refresh", into(dns.refresh, parse_span)},
-        {"timeout", into(dns.timeout, parse_span)},
+        {"refresh", into_span(dns.refresh, shortest_span)},
+        {"timeout", into_span(dns.timeout, shortest_span)},
         {"on_nxdomain", read_nxdomain},
     });
   };

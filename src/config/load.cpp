@@ -10,6 +10,7 @@
 #include "config/admin.hpp"
 #include "config/dns.hpp"
 #include "config/document.hpp"
+#include "config/file_kind.hpp"
 #include "config/http_text.hpp"
 #include "config/listeners.hpp"
 #include "config/quantities.hpp"
@@ -33,22 +34,14 @@ int parse_connections(std::string_view text) { return parse_integer(text, 1, 100
 
 std::size_t parse_memory(std::string_view text) { return parse_size(text, 16 * mib, mib * mib); }
 
-Duration parse_drain_span(std::string_view text) {
-  const Duration span = parse_duration(text);
-  if (span < Duration::zero() || span > std::chrono::hours{24}) {
-    throw BadValue{"must be from 0s to 24 hours"};
-  }
-  return span;
-}
-
 Reader into_drain(Drain& drain) {
   return [&drain](const Setting& setting) {
     if (setting.is_off()) {
       drain.timeout = {};
     } else if (!setting.is_on()) {
       setting.read_keys({
-          {"delay", into(drain.delay, parse_drain_span)},
-          chief({"timeout", into(drain.timeout, parse_drain_span)}),
+          {"delay", into_span(drain.delay)},
+          chief({"timeout", into_span(drain.timeout)}),
       });
     }
   };
@@ -126,6 +119,11 @@ Config parse(std::string yaml, const std::string& file, const Environment& envir
   Diagnostics diagnostics{file};
   Variables variables{environment};
   const Document document{std::move(yaml), diagnostics};
+  if (kind_of(document) == FileKind::scenario) {
+    diagnostics.stop(document.root().position,
+                     "this is a scenario, not a configuration; give it to `seawall simulate` or "
+                     "`seawall drill`");
+  }
   Config config;
   Setting{document.root(), diagnostics, variables}.read_with(
       [&](const Setting& root) { config = read_config(root); });

@@ -14,7 +14,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto forces = std::to_array<std::string_view>({"none", "open", "closed"});
 constexpr auto missing_keys = std::to_array<std::string_view>({"share", "refuse", "allow"});
 constexpr auto rate_algorithms = std::to_array<std::string_view>(
     {"token_bucket", "leaky_bucket", "fixed_window", "sliding_log", "sliding_counter"});
@@ -178,7 +177,7 @@ Reader into(BreakerOptions& breaker) {
                        {"probes_required", into(breaker.probes_required)},
                        {"probe_timeout", into(breaker.probe_timeout)},
                        {"ramp", into_or_off(breaker.ramp, Duration::zero())},
-                       {"force", into_choice(breaker.force, forces)},
+                       {"force", into_choice(breaker.force, force_names)},
                    });
 }
 

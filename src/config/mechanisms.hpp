@@ -4,6 +4,7 @@
 // are not checked here but by "policy/validate.hpp", as they are for the library.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,9 @@
 #include "config/setting.hpp"
 
 namespace seawall::config {
+
+/// In the order of `Force`.
+inline constexpr auto force_names = std::to_array<std::string_view>({"none", "open", "closed"});
 
 Reader into(RetryOptions& retry);
 /// For a route, which draws on its upstream's budget.

@@ -173,6 +173,15 @@ Duration parse_duration(std::string_view text) {
   return to_duration(*nanoseconds);
 }
 
+Duration parse_duration_within(std::string_view text, Duration least, Duration most) {
+  const Duration span = parse_duration(text);
+  if (span < least || span > most) {
+    throw BadValue{
+        fmt::format("must be from {} to {}", format_duration(least), format_duration(most))};
+  }
+  return span;
+}
+
 std::string format_duration(Duration span) {
   const double seconds = std::chrono::duration<double>{span}.count();
   const auto in = [](double count, std::string_view unit) {
@@ -182,15 +191,14 @@ std::string format_duration(Duration span) {
   if (seconds < 1) {
     return in(std::round(seconds * 1e6) / 1e3, "ms");
   }
+  if (std::fmod(seconds, 3600) == 0) {
+    return in(seconds / 3600, "h");
+  }
   return seconds < 600 ? in(seconds, "s") : in(seconds / 60, "min");
 }
 
 Duration parse_socket_timeout(std::string_view text) {
-  const auto timeout = parse_duration(text);
-  if (timeout < std::chrono::milliseconds{1} || timeout > std::chrono::hours{24}) {
-    throw BadValue{"must be from 1 ms to 24 hours"};
-  }
-  return timeout;
+  return parse_duration_within(text, std::chrono::milliseconds{1}, std::chrono::hours{24});
 }
 
 Ratio parse_ratio(std::string_view text) {
@@ -204,6 +212,14 @@ Ratio parse_ratio(std::string_view text) {
     expected("a percentage such as 10%", text);
   }
   return Ratio{*number / 100};
+}
+
+Ratio parse_share(std::string_view text) {
+  const Ratio share = parse_ratio(text);
+  if (share < Ratio{0} || share > Ratio{1}) {
+    throw BadValue{"must be from 0% to 100%"};
+  }
+  return share;
 }
 
 Percentile parse_percentile(std::string_view text) {

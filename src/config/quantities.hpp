@@ -24,6 +24,7 @@ namespace seawall::config {
 /// "250ms", "1.5s" or "1h30m".
 [[nodiscard]] Duration parse_duration(std::string_view text);
 
+[[nodiscard]] Duration parse_duration_within(std::string_view text, Duration least, Duration most);
 /// For people, to three digits or so: "250 ms", "1.5 s". `parse_duration` reads it back.
 [[nodiscard]] std::string format_duration(Duration span);
 
@@ -34,6 +35,8 @@ namespace seawall::config {
 /// "10%".
 [[nodiscard]] Ratio parse_ratio(std::string_view text);
 
+/// The same, from 0% to 100%.
+[[nodiscard]] Ratio parse_share(std::string_view text);
 /// "p95".
 [[nodiscard]] Percentile parse_percentile(std::string_view text);
 

@@ -224,6 +224,11 @@ Reader into(std::string& field) {
   return [&field](const Setting& setting) { field = setting.text(); };
 }
 
+Reader into_span(Duration& field, Duration least, Duration most) {
+  return into(field,
+              [=](std::string_view text) { return parse_duration_within(text, least, most); });
+}
+
 Key required(std::string_view name, Reader read) {
   return {.name = name, .read = std::move(read), .required = true};
 }

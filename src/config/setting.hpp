@@ -121,6 +121,9 @@ Reader into(Duration& field);
 Reader into(Ratio& field);
 Reader into(Rate& field);
 
+/// Reads a duration that must be within those bounds.
+Reader into_span(Duration& field, Duration least = {}, Duration most = std::chrono::hours{24});
+
 template <class Field>
 Reader into(std::optional<Field>& field) {
   return [&field](const Setting& setting) {

@@ -6,9 +6,6 @@
 namespace seawall::config {
 
 Config single_service(Address listen, std::vector<Address> replicas) {
-  if (listen.scheme == Scheme::https) {
-    throw BadFile{"--listen https:// needs a certificate; use --config, with a listener's \"tls\""};
-  }
   Config config;
   auto& upstream = config.upstreams.emplace_back();
   upstream.guard.name = "default";

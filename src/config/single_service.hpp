@@ -7,7 +7,7 @@
 
 namespace seawall::config {
 
-/// One listener that sends everything to the replicas of one service, with every default.
+/// One cleartext listener that sends everything to the replicas of one service, with every default.
 [[nodiscard]] Config single_service(Address listen, std::vector<Address> replicas);
 
 }  // namespace seawall::config

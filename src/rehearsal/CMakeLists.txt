@@ -4,14 +4,13 @@ find_package(nlohmann_json REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 seawall_layer(rehearsal STATIC SOURCES ${sources} USES seawall_engine seawall_config)
 target_link_libraries(seawall_rehearsal PRIVATE
-  seawall_http seawall_process seawall_proxy fmt::fmt nlohmann_json::nlohmann_json)
+  seawall_charts seawall_http seawall_process seawall_proxy fmt::fmt nlohmann_json::nlohmann_json)
 
 # Reading a file or printing a result once gains nothing from more, and compiles slowly with it.
-file(GLOB once CONFIGURE_DEPENDS scenario/read_*.cpp scenario/load.cpp verdict/print*.cpp)
+file(GLOB once CONFIGURE_DEPENDS scenario/read_*.cpp scenario/load.cpp verdict/print*.cpp
+  verdict/words.cpp report/figures.cpp)
 set_source_files_properties(${once} PROPERTIES COMPILE_OPTIONS -O0)
 
 seawall_embed(seawall_rehearsal report_css report/report.css)
 seawall_embed(seawall_rehearsal report_charts report/charts.js)
 seawall_embed(seawall_rehearsal report_page report/page.js)
-set_source_files_properties(report/figures.cpp PROPERTIES COMPILE_OPTIONS -O0)
-target_link_libraries(seawall_rehearsal PRIVATE seawall_charts)

@@ -442,6 +442,12 @@ TEST_F(Drill, ThereIsNoLivePageWithoutAGuard) {
   EXPECT_THAT(ending.err, HasSubstr("--admin shows a guard"));
 }
 
+TEST_F(Drill, TheLivePageDoesNotPretendToHaveTls) {
+  const Ending ending = start({}, {"--admin", "https://127.0.0.1:0"}).wait();
+  EXPECT_EQ(ending.status, 2);
+  EXPECT_THAT(ending.err, HasSubstr("has no TLS"));
+}
+
 TEST(Demo, ShowsEachSecondAsItGoesAndStopsWhenAsked) {
   Process demo{{"sh", "-c", R"(exec "$0" demo >&2)", SEAWALL_PROGRAM}};
   std::string line = demo.next_error_line();

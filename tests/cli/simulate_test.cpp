@@ -52,9 +52,20 @@ TEST(Simulate, BadFlagsAndFilesSayWhatIsWrong) {
   EXPECT_THAT(refusal(simulate({"--seed", "1.5"})), HasSubstr("--seed must be a whole number"));
   EXPECT_THAT(refusal(simulate({"--scale", "0"})), HasSubstr("--scale must be from"));
   EXPECT_THAT(refusal(simulate({"--variant", "gaurded"})), HasSubstr(R"(did you mean "guarded"?)"));
-  EXPECT_THAT(refusal(simulate({}, "config/checkout")), HasSubstr("not a scenario"));
   EXPECT_THAT(refusal(simulate({}, "none")), HasSubstr("cannot be read"));
   EXPECT_THAT(refusal(simulate({"--report", "--json"})), HasSubstr("needs a file's name"));
+}
+
+TEST(Simulate, AFileOfTheWrongKindGetsOneLineThatNamesItsCommand) {
+  const auto expect_advice = [](const test::Ending& ending, const std::string& advice) {
+    EXPECT_EQ(ending.status, 2);
+    EXPECT_THAT(ending.err, HasSubstr(advice));
+    EXPECT_EQ(ending.err.find('\n') + 1, ending.err.size()) << ending.err;
+  };
+  expect_advice(simulate({}, "config/checkout"), "not a scenario; give it to `seawall proxy");
+  const std::string scenario = SEAWALL_SOURCE_DIR "/scenarios/overload.yaml";
+  expect_advice(test::Process{{SEAWALL_PROGRAM, "proxy", "--config", scenario}}.wait(),
+                "not a configuration; give it to `seawall simulate`");
 }
 
 TEST(Simulate, AReportReplacesAnEarlierOneButNoOtherFile) {

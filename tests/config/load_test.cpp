@@ -129,7 +129,7 @@ TEST(ConfigMistakes, ARangeProblemIsTracedToItsValue) {
       {with_endpoints("[9000, '127.0.0.1:9000']"), "4:23", "repeat an earlier address"},
       {on_top("threads: 0"), "10:10", "from 1 to 256"},
       {on_top("limits: {head_size: 1GiB}"), "10:21", "from 1KiB to 1MiB"},
-      {on_top("limits: {idle_timeout: 0s}"), "10:24", "from 1 ms to 24 hours"},
+      {on_top("limits: {idle_timeout: 0s}"), "10:24", "from 1 ms to 24 h"},
   });
 }
 
@@ -150,7 +150,8 @@ TEST(ConfigMistakes, SettingsForOperationAreChecked) {
       {on_top("admin: on"), "10:8", "must be an address"},
       {on_top("admin: https://127.0.0.1:9901"), "10:8", "has no TLS"},
       {on_top("admin: {address: 9901, token: short}"), "10:31", "must be 16 to 1024"},
-      {on_top("drain: {delay: 2d}"), "10:16", "from 0s to 24 hours"},
+      {on_top("drain: {delay: 2d}"), "10:16", "from 0 ms to 24 h"},
+      {on_top("dns: {refresh: 0s}"), "10:16", "from 10 ms to 24 h"},
       {on_top("access_log: stderr"), "10:13", "must be \"stdout\""},
       {on_top("limits: {connections: 0}"), "10:23", "from 1 to"},
       {on_top("limits: {memory: 512}"), "10:18", "must be from"},

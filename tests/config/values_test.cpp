@@ -32,6 +32,8 @@ void expect_refused(Parse parse, std::initializer_list<std::string_view> texts) 
 TEST(Quantities, DurationsAreWrittenSoThatTheyReadBack) {
   EXPECT_EQ(format_duration(250ms), "250 ms");
   EXPECT_EQ(format_duration(1234567us), "1.23 s");
+  EXPECT_EQ(format_duration(90min), "90 min");
+  EXPECT_EQ(format_duration(24h), "24 h");
   EXPECT_EQ(format_duration(1ns), "0 ms");
   for (const Duration span : std::initializer_list<Duration>{40us, 3ms, 1500ms, 90s, 24h}) {
     EXPECT_EQ(parse_duration(format_duration(span)), span);

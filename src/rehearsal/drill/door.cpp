@@ -5,7 +5,7 @@
 namespace seawall::drill {
 namespace {
 
-using Blow = Mishap::Blow;
+using Blow = rehearsal::Mishap::Blow;
 
 void send(http::ServerStream& stream, const Answer& answer) {
   stream.send_head({.status = answer.status,

@@ -8,8 +8,8 @@
 #include "http/acceptor.hpp"
 #include "http/server.hpp"
 #include "rehearsal/drill/errand.hpp"
-#include "rehearsal/drill/mishap.hpp"
 #include "rehearsal/drill/port.hpp"
+#include "rehearsal/scenario/behaviour.hpp"
 
 namespace seawall::drill {
 
@@ -50,7 +50,7 @@ class Visit final : public http::Link, private http::StreamHandler {
   http::Timer held_;
   Phase phase_ = Phase::reading;
   Question question_;
-  Mishap mishap_;
+  rehearsal::Mishap mishap_;
   Answer answer_;
   std::function<void()> on_abandoned_;
 };
@@ -58,7 +58,7 @@ class Visit final : public http::Link, private http::StreamHandler {
 /// Listens on loopback. It lives in the drill's own process, so its faults cannot outlast that.
 class Door final : private http::Service {
  public:
-  using Hazard = std::function<Mishap(const Question&)>;
+  using Hazard = std::function<rehearsal::Mishap(const Question&)>;
   using Resident = std::function<void(Visit&)>;
 
   /// It starts shut.

@@ -11,6 +11,7 @@
 #include "policy/time.hpp"
 #include "rehearsal/drill/generator.hpp"
 #include "rehearsal/drill/system.hpp"
+#include "rehearsal/verdict/abort.hpp"
 
 namespace seawall::drill {
 namespace {

@@ -21,15 +21,7 @@ void add_endpoint(config::Upstream& upstream, std::uint16_t port, const std::str
   upstream.guard.endpoints.push_back({config::to_string(upstream.addresses.back()), zone});
 }
 
-/// One proxy stands for the whole fleet here, so its own count is the fleet's.
-void count_alone(std::vector<RateLimitOptions>& rules) {
-  for (RateLimitOptions& rule : rules) {
-    rule.store.reset();
-  }
-}
-
 void redirect(config::Upstream& upstream, const Scenario& scenario, const Whereabouts& where) {
-  count_alone(upstream.guard.rate_limit);
   upstream.addresses.clear();
   upstream.guard.endpoints.clear();
   const auto service = find_service(scenario, upstream.guard.name);
@@ -68,9 +60,6 @@ config::Config redirected(const Scenario& scenario, const Variant& variant, std:
     listener.address = {.host = loopback_host,
                         .port = known ? listener.address.port : std::uint16_t{0}};
     listener.tls = nullptr;
-    for (config::Route& route : listener.routes) {
-      count_alone(route.operation.rate_limit);
-    }
     if (!listener.trusted_peers.empty()) {
       listener.trusted_peers = config::Listener{}.trusted_peers;
     }
@@ -79,7 +68,6 @@ config::Config redirected(const Scenario& scenario, const Variant& variant, std:
     redirect(upstream, scenario, whereabouts);
   }
   config.store = whereabouts.store;
-  config.fleet_limits.clear();
   config.admin.address.reset();
   config.access_log.clear();
   return config;

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "rehearsal/drill/errand.hpp"
-#include "rehearsal/drill/mishap.hpp"
+#include "rehearsal/drill/sender.hpp"
 #include "rehearsal/verdict/recording.hpp"
 
 namespace seawall::drill {

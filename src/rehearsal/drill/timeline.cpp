@@ -4,7 +4,6 @@
 #include <functional>
 #include <tuple>
 
-#include "rehearsal/scenario/behaviour.hpp"
 #include "rehearsal/scenario/wiring.hpp"
 
 namespace seawall::drill {
@@ -12,7 +11,7 @@ namespace {
 
 using rehearsal::Fault;
 using rehearsal::FaultKind;
-using Blow = Mishap::Blow;
+using rehearsal::Mishap;
 
 constexpr double largest_control_share = 0.1;
 
@@ -103,43 +102,14 @@ Mishap Timeline::strike(std::size_t service, std::size_t replica, Sender sender)
       continue;
     }
     if (fault.kind == FaultKind::cut_off) {
-      mishap.blow = Blow::black_hole;
+      mishap.blow = Mishap::Blow::black_hole;
     } else if (picks_attempts(fault.kind) && sender != Sender::control_group &&
                random_.chance(spans_[span].share.fraction() / exposed)) {
       spans_[span].hits += sender == Sender::load ? 1 : 0;
-      inflict(fault, mishap);
+      mishap.add(fault, random_);
     }
   }
   return mishap;
-}
-
-void Timeline::inflict(const Fault& fault, Mishap& mishap) {
-  // What stops an attempt on its way in leaves nothing for a later blow to do.
-  const auto deal = [&](Blow blow) {
-    if (mishap.blow == Blow::none || mishap.blow == Blow::lost_reply) {
-      mishap.blow = blow;
-      mishap.status = fault.status;
-    }
-  };
-  switch (fault.kind) {
-    case FaultKind::delay:
-      mishap.delay_in += fault.delay;
-      return;
-    case FaultKind::lossy_link:
-      mishap.delay_in += rehearsal::retransmission_delay(fault.loss, random_);
-      mishap.delay_out += rehearsal::retransmission_delay(fault.loss, random_);
-      return;
-    case FaultKind::error:
-      return deal(Blow::error);
-    case FaultKind::reset:
-      return deal(Blow::reset);
-    case FaultKind::black_hole:
-      return deal(Blow::black_hole);
-    case FaultKind::lost_reply:
-      return deal(Blow::lost_reply);
-    default:
-      return;
-  }
 }
 
 }  // namespace seawall::drill

@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "policy/random.hpp"
-#include "rehearsal/drill/mishap.hpp"
+#include "rehearsal/drill/sender.hpp"
+#include "rehearsal/scenario/behaviour.hpp"
 #include "rehearsal/verdict/recording.hpp"
 
 namespace seawall::drill {
@@ -31,7 +32,7 @@ class Timeline {
   /// The share of new requests to keep away from the faults. The others are hit more often, so that
   /// each fault still has its share of all.
   [[nodiscard]] double control_share() const;
-  [[nodiscard]] Mishap strike(std::size_t service, std::size_t replica, Sender sender);
+  [[nodiscard]] rehearsal::Mishap strike(std::size_t service, std::size_t replica, Sender sender);
 
  private:
   struct Change {
@@ -43,7 +44,6 @@ class Timeline {
   [[nodiscard]] const rehearsal::Fault& fault_of(std::size_t span) const {
     return scenario_.faults[spans_[span].fault];
   }
-  void inflict(const rehearsal::Fault& fault, Mishap& mishap);
 
   const rehearsal::Scenario& scenario_;
   std::vector<rehearsal::FaultSpan>& spans_;

@@ -6,7 +6,7 @@
 
 #include "policy/time.hpp"
 #include "rehearsal/scenario/wiring.hpp"
-#include "rehearsal/verdict/print.hpp"
+#include "rehearsal/verdict/words.hpp"
 
 namespace seawall::rehearsal {
 namespace {
@@ -166,7 +166,7 @@ std::string figures_as_json(const Rehearsal& rehearsal) {
                  {"description", scenario.description},
                  {"seed", rehearsal.seed ? Json(std::to_string(*rehearsal.seed)) : Json{}},
                  {"duration", in_seconds(scenario.duration)},
-                 {"status", exit_status(rehearsal)},
+                 {"conclusion", to_string(conclusion_of(rehearsal))},
                  {"runs", runs}};
   return all.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

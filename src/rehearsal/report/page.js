@@ -22,10 +22,10 @@ const highest = (names, score) => names.sort((a, b) => score(b) - score(a)).slic
 
 function heading() {
   const [tone, summary] = {
-    0: ["good", "Every variant did as expected."],
-    1: ["bad", "A variant did not do as expected."],
-    3: ["unsure", "Inconclusive: this run proves nothing."],
-  }[figures.status];
+    passed: ["good", "Every variant did as expected."],
+    failed: ["bad", "A variant did not do as expected."],
+    inconclusive: ["unsure", "Inconclusive: this run proves nothing."],
+  }[figures.conclusion];
   const kind = figures.seed === null ? "Drill" : `Simulation with seed ${figures.seed}`;
   return element("header", "",
     element("div", "faint", `Seawall · ${kind} · ${number(duration, 1)} s`),

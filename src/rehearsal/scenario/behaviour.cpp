@@ -33,6 +33,34 @@ Criticality draw_criticality(const Traffic& traffic, engine::Random& random) {
   return static_cast<Criticality>(chosen);
 }
 
+void Mishap::add(const Fault& fault, engine::Random& random) {
+  const auto deal = [&](Blow dealt) {
+    if (blow == Blow::none || blow == Blow::lost_reply) {
+      blow = dealt;
+      status = fault.status;
+    }
+  };
+  switch (fault.kind) {
+    case FaultKind::delay:
+      delay_in += fault.delay;
+      return;
+    case FaultKind::lossy_link:
+      delay_in += retransmission_delay(fault.loss, random);
+      delay_out += retransmission_delay(fault.loss, random);
+      return;
+    case FaultKind::error:
+      return deal(Blow::error);
+    case FaultKind::reset:
+      return deal(Blow::reset);
+    case FaultKind::black_hole:
+      return deal(Blow::black_hole);
+    case FaultKind::lost_reply:
+      return deal(Blow::lost_reply);
+    default:
+      return;
+  }
+}
+
 CacheTable::CacheTable(const Cache& cache, engine::Random& random)
     : ttl_(cache.ttl), expiries_(cache.keys, engine::forever) {
   if (ttl_ != engine::forever) {

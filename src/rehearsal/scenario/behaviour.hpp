@@ -32,6 +32,21 @@ namespace seawall::rehearsal {
   return applies ? fault.factor : 1;
 }
 
+/// What faults do to one attempt.
+struct Mishap {
+  enum class Blow : std::uint8_t { none, error, reset, black_hole, lost_reply };
+
+  /// For a fault that `picks_attempts`, and has picked this one. Delays add up. Of the faults that
+  /// stop an attempt on its way in, the first leaves nothing for the others to do.
+  void add(const Fault& fault, engine::Random& random);
+
+  Duration delay_in{};
+  Duration delay_out{};
+  Blow blow = Blow::none;
+  /// For `error`.
+  int status = 0;
+};
+
 /// The entries of a `Cache`. At first all are there, at ages spread over their life.
 class CacheTable {
  public:

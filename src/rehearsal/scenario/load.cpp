@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "config/file_kind.hpp"
 #include "config/load.hpp"
 #include "config/quantities.hpp"
 #include "rehearsal/scenario/reading.hpp"
@@ -63,10 +64,11 @@ Scenario parse_scenario(std::string yaml, const std::string& file,
   config::Diagnostics diagnostics{file};
   config::Variables variables{environment};
   const config::Document document{std::move(yaml), diagnostics};
-  if (document.root().find("listeners") != nullptr) {
+  if (kind_of(document) == config::FileKind::configuration) {
     diagnostics.stop(
         document.root().position,
-        R"(this is a Seawall file, not a scenario; name it under a scenario's "variants")");
+        "this is a configuration, not a scenario; give it to `seawall proxy --config`, "
+        R"(or name it under a scenario's "variants")");
   }
   Scenario scenario{.name = one_line(std::filesystem::path{file}.stem().string())};
   Setting{document.root(), diagnostics, variables}.read_with(
@@ -78,10 +80,7 @@ Scenario parse_scenario(std::string yaml, const std::string& file,
 bool is_scenario(std::string yaml) {
   try {
     config::Diagnostics diagnostics{""};
-    const config::Document document{std::move(yaml), diagnostics};
-    return document.root().find("listeners") == nullptr &&
-           (document.root().find("services") != nullptr ||
-            document.root().find("hypothesis") != nullptr);
+    return kind_of(config::Document{std::move(yaml), diagnostics}) == config::FileKind::scenario;
   } catch (const config::BadFile&) {
     return false;
   }

@@ -105,9 +105,7 @@ void check_offered(const Check& terms, const Scenario& scenario) {
 }
 
 void read_claim(const Setting& setting, Scenario& scenario) {
-  const Duration calm = calm_until(scenario);
-  Group group{scenario.hypothesis,
-              {.from = scenario.faults.empty() ? 0s : calm, .until = scenario.duration}};
+  Group group{scenario.hypothesis, {.from = judged_from(scenario), .until = scenario.duration}};
   Check& terms = group.terms();
   const std::size_t before = scenario.hypothesis.size();
   const Key recovery = group.key("recovery", Measure::recovery);
@@ -130,7 +128,7 @@ void read_claim(const Setting& setting, Scenario& scenario) {
   for (Check check : std::span{scenario.hypothesis}.subspan(before)) {
     if (check.measure == Measure::success || check.measure == Measure::latency) {
       check.from = 0s;
-      check.until = calm;
+      check.until = calm_until(scenario);
       scenario.steady.push_back(check);
     }
   }

@@ -64,13 +64,14 @@ void read_addresses(const Setting& setting, Service& service, bool counted) {
   }
 }
 
-ServiceCall read_call(const Setting& setting, const Scenario& scenario) {
+ServiceCall read_call(const Setting& setting, const Scenario& scenario, bool in_parallel) {
   ServiceCall call;
   if (setting.is_map()) {
     std::vector<Key> keys = keys_of(call.ask, scenario);
     keys.push_back({"optional", into(call.optional)});
-    // Only so that a slip for it gets the right suggestion.
-    keys.push_back({"parallel", [](const Setting&) { throw BadValue{"cannot be nested"}; }});
+    keys.push_back(config::refused("parallel", "cannot be nested"));
+    // Where it could have stood, a slip for it should get the right suggestion.
+    keys.back().suggested = !in_parallel;
     setting.read_keys(keys);
   } else {
     call.ask.service = service_named(setting, scenario);
@@ -80,13 +81,13 @@ ServiceCall read_call(const Setting& setting, const Scenario& scenario) {
 
 Stage read_stage(const Setting& setting, const Scenario& scenario) {
   if (!setting.find("parallel")) {
-    return {read_call(setting, scenario)};
+    return {read_call(setting, scenario, /*in_parallel=*/false)};
   }
   Stage stage;
   const auto read_all = [&](const Setting& calls) {
     const auto add = [&](const Setting& call) {
       make_room(stage.size(), most_in_parallel);
-      stage.push_back(read_call(call, scenario));
+      stage.push_back(read_call(call, scenario, /*in_parallel=*/true));
     };
     if (calls.read_items(add) == 0) {
       throw BadValue{"must list at least one call"};

@@ -42,26 +42,7 @@ Reader into_factor(double& field, double least, double most) {
   });
 }
 
-Reader into_span(Duration& field, Duration least, Duration most) {
-  return config::into(field, [=](std::string_view text) {
-    const Duration span = config::parse_duration(text);
-    if (span < least || span > most) {
-      throw BadValue{fmt::format("must be from {} to {}", config::format_duration(least),
-                                 config::format_duration(most))};
-    }
-    return span;
-  });
-}
-
-Reader into_share(Ratio& field) {
-  return config::into(field, [](std::string_view text) {
-    const Ratio share = config::parse_ratio(text);
-    if (share >= Ratio{0} && share <= Ratio{1}) {
-      return share;
-    }
-    throw BadValue{"must be from 0% to 100%"};
-  });
-}
+Reader into_share(Ratio& field) { return config::into(field, config::parse_share); }
 
 Reader into_rate(double& field) {
   return config::into(field, [](std::string_view text) {

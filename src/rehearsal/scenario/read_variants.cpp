@@ -23,6 +23,24 @@ struct Sources {
   const BuiltInFiles& built_in;
 };
 
+/// One proxy stands for the whole fleet in a rehearsal, so its own count is the fleet's.
+void count_alone(config::Config& config) {
+  const auto unshare = [](std::vector<RateLimitOptions>& rules) {
+    for (RateLimitOptions& rule : rules) {
+      rule.store.reset();
+    }
+  };
+  for (config::Upstream& upstream : config.upstreams) {
+    unshare(upstream.guard.rate_limit);
+  }
+  for (config::Listener& listener : config.listeners) {
+    for (config::Route& route : listener.routes) {
+      unshare(route.operation.rate_limit);
+    }
+  }
+  config.fleet_limits.clear();
+}
+
 void read_file(const Setting& setting, GuardFile& guard, const Sources& sources) {
   // The name starts every line of the file's own mistakes and warnings.
   const std::string name = config::parse_label(setting.text());
@@ -35,6 +53,7 @@ void read_file(const Setting& setting, GuardFile& guard, const Sources& sources)
   } catch (const config::BadFile& error) {
     throw BadValue{fmt::format("names a file that cannot be used:\n{}", error.what())};
   }
+  count_alone(guard.config);
 }
 
 void read_callers(const Setting& setting, GuardFile& guard, const Scenario& scenario) {

@@ -12,11 +12,10 @@
 namespace seawall::rehearsal::reading {
 
 using config::BadValue;
+using config::into_span;
 using config::Key;
 using config::Reader;
 using config::Setting;
-
-inline constexpr Duration longest_run = std::chrono::hours{24};
 
 // In the order in which they are read. Each relies on those before it.
 void read_services(const Setting& setting, Scenario& scenario);
@@ -33,7 +32,6 @@ void check_calls(const Setting& services, const Scenario& scenario);
 
 [[nodiscard]] Reader into_count(int& field, int least, int most);
 [[nodiscard]] Reader into_factor(double& field, double least, double most);
-[[nodiscard]] Reader into_span(Duration& field, Duration least = {}, Duration most = longest_run);
 [[nodiscard]] Reader into_share(Ratio& field);
 /// In requests a second.
 [[nodiscard]] Reader into_rate(double& field);

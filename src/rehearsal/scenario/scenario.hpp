@@ -186,6 +186,11 @@ struct Check {
   /// Covers the requests that were due in this time.
   Duration from{};
   Duration until{};
+
+  /// Whether `bound` is the least that passes, and not the most.
+  [[nodiscard]] bool is_floor() const {
+    return measure == Measure::success || measure == Measure::goodput;
+  }
 };
 
 /// Stops a drill early. A simulation has nothing to spare, and runs on.
@@ -200,6 +205,7 @@ struct Abort {
 /// That service's replicas, with their zones, take the place of the upstream's endpoints.
 struct GuardFile {
   std::string path{};
+  /// None of its rate limits is shared through a store.
   config::Config config{};
   /// The names of the services and traffic that call through it. Empty for all.
   std::vector<std::string> callers{};

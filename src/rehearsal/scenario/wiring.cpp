@@ -131,6 +131,10 @@ Duration calm_until(const Scenario& scenario) {
   return until;
 }
 
+Duration judged_from(const Scenario& scenario) {
+  return scenario.faults.empty() ? Duration::zero() : calm_until(scenario);
+}
+
 std::string_view to_string(FaultKind kind) { return fault_names[static_cast<std::size_t>(kind)]; }
 
 std::string describe(const Scenario& scenario, const Fault& fault) {

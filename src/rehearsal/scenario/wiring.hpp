@@ -51,6 +51,8 @@ struct Passage {
 
 /// The start of the first fault; the end of the run if there is none.
 [[nodiscard]] Duration calm_until(const Scenario& scenario);
+/// Where figures and checks begin unless told otherwise: at the first fault, or else at the start.
+[[nodiscard]] Duration judged_from(const Scenario& scenario);
 
 /// In the order of `FaultKind`.
 inline constexpr std::array<std::string_view, 11> fault_names{
@@ -60,7 +62,7 @@ inline constexpr std::array<std::string_view, 11> fault_names{
 /// The name in files, such as "black_hole".
 [[nodiscard]] std::string_view to_string(FaultKind kind);
 
-/// A few words for a chart or a table: "coupons delayed by 5s".
+/// A few words for a chart or a table: "coupons delayed by 5 s".
 [[nodiscard]] std::string describe(const Scenario& scenario, const Fault& fault);
 
 }  // namespace seawall::rehearsal

@@ -6,6 +6,8 @@
 
 namespace seawall::rehearsal::simulator {
 
+using Blow = Mishap::Blow;
+
 Job* Job::send(World& world, Exchange& caller, engine::AttemptId leg, Replica& replica,
                const Terms& terms) {
   ++world.slice->services[replica.service()].attempts;
@@ -17,45 +19,14 @@ Job* Job::send(World& world, Exchange& caller, engine::AttemptId leg, Replica& r
   job.terms_ = terms;
   job.reply_ = {};
   job.stages_ = 0;
-  job.draw_luck();
-  if (job.luck_.vanishes) {
+  job.mishap_ = replica.strike(Replica::Hits::counted);
+  if (job.mishap_.blow == Blow::black_hole) {
     world.jobs.give_back(job);
     return nullptr;
   }
   job.phase_ = Phase::arriving;
-  job.travel(job.luck_.delay_in);
+  job.travel(job.mishap_.delay_in);
   return &job;
-}
-
-void Job::draw_luck() {
-  luck_ = {.vanishes = !replica_->reachable()};
-  for (Affliction* affliction : replica_->afflictions) {
-    if (!world_.random.chance(affliction->share.fraction())) {
-      continue;
-    }
-    ++affliction->hits;
-    const Fault& fault = *affliction->fault;
-    switch (fault.kind) {
-      case FaultKind::delay:
-        luck_.delay_in += fault.delay;
-        break;
-      case FaultKind::lossy_link:
-        luck_.delay_in += retransmission_delay(fault.loss, world_.random);
-        luck_.delay_out += retransmission_delay(fault.loss, world_.random);
-        break;
-      case FaultKind::error:
-        luck_.turned_back = {.status = fault.status};
-        break;
-      case FaultKind::reset:
-        luck_.turned_back = {.kind = Reply::Kind::connection_reset};
-        break;
-      case FaultKind::lost_reply:
-        luck_.loses_reply = true;
-        break;
-      default:
-        luck_.vanishes = true;
-    }
-  }
 }
 
 void Job::travel(Duration extra) {
@@ -90,8 +61,10 @@ void Job::act() {
 }
 
 void Job::arrive() {
-  if (luck_.turned_back) {
-    send_back(*luck_.turned_back);
+  if (mishap_.blow == Blow::error) {
+    send_back({.status = mishap_.status});
+  } else if (mishap_.blow == Blow::reset) {
+    send_back({.kind = Reply::Kind::connection_reset});
   } else if (!replica_->running()) {
     send_back({.kind = Reply::Kind::connection_refused});
   } else if (replica_->crew().full()) {
@@ -169,7 +142,7 @@ void Job::go_on_in(Duration span) {
 void Job::freeze() {
   if (const TimePoint due = Agenda::due(*this); due != engine::never) {
     frozen_ = due - world_.agenda.now();
-    world_.agenda.cancel(*this);
+    Agenda::cancel(*this);
   }
 }
 
@@ -180,7 +153,7 @@ void Job::thaw() {
 }
 
 void Job::perish() {
-  world_.agenda.cancel(*this);
+  Agenda::cancel(*this);
   frozen_.reset();
   for (Exchange*& call : calls_) {
     if (call != nullptr) {
@@ -200,7 +173,8 @@ void Job::answer(const Reply& reply) {
   replica_->let_go(*this);
   release_worker();
   if (replica_->reachable()) {
-    send_back(luck_.loses_reply ? Reply{.kind = Reply::Kind::connection_reset} : reply);
+    send_back(mishap_.blow == Blow::lost_reply ? Reply{.kind = Reply::Kind::connection_reset}
+                                               : reply);
     return;
   }
   if (caller_ != nullptr) {
@@ -215,7 +189,7 @@ void Job::send_back(const Reply& reply) {
   if (caller_ != nullptr) {
     caller_->expect_reply();
   }
-  travel(luck_.delay_out);
+  travel(mishap_.delay_out);
 }
 
 }  // namespace seawall::rehearsal::simulator

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "guard/step.hpp"
+#include "rehearsal/scenario/behaviour.hpp"
 #include "rehearsal/simulator/agenda.hpp"
 #include "rehearsal/simulator/messages.hpp"
 
@@ -48,16 +49,6 @@ class Job final : public Actor {
  private:
   enum class Phase : std::uint8_t { arriving, queued, working, calling, returning };
 
-  /// What faults do to an attempt.
-  struct Luck {
-    Duration delay_in{};
-    Duration delay_out{};
-    bool vanishes = false;
-    bool loses_reply = false;
-    std::optional<Reply> turned_back{};
-  };
-
-  void draw_luck();
   void travel(Duration extra);
   void arrive();
   void finish_work();
@@ -74,7 +65,7 @@ class Job final : public Actor {
   bool has_worker_ = false;
   double cost_ = 1;
   Terms terms_;
-  Luck luck_;
+  Mishap mishap_;
   Reply reply_;
   /// While its replica is paused: the time that it still had to go.
   std::optional<Duration> frozen_;

@@ -11,18 +11,8 @@
 namespace seawall::rehearsal::simulator {
 namespace {
 
-/// One proxy stands for the whole fleet here, so its own count is the fleet's.
-template <class Options>
-Options without_stores(Options options) {
-  for (RateLimitOptions& rule : options.rate_limit) {
-    rule.store.reset();
-  }
-  return options;
-}
-
 /// The engine numbers replicas in the order of its endpoints.
-GuardOptions in_front_of(const Service& service, const GuardOptions& settings) {
-  GuardOptions options = without_stores(settings);
+GuardOptions in_front_of(const Service& service, GuardOptions options) {
   options.endpoints.clear();
   for (const std::string& zone : service.replicas) {
     options.endpoints.push_back(
@@ -84,7 +74,7 @@ Route::Route(const config::Listener& listener, const config::Route& settings,
       guard_(settings.guarded ? upstream.dependency()
                               : std::make_shared<engine::Dependency>(
                                     config::deadline_only(settings, upstream_), now),
-             without_stores(config::operation_of(settings)), now) {}
+             config::operation_of(settings), now) {}
 
 bool Route::may_repeat(std::string_view method) const {
   // As in a drill, a request of an unsafe method carries a key.

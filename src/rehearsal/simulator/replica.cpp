@@ -35,30 +35,24 @@ void Crew::drop_jobs_of(const Replica& replica) {
 Replica::Replica(World& world, std::size_t service, Crew& crew)
     : world_(world), service_(service), model_(world.scenario.services[service]), crew_(crew) {}
 
+Mishap Replica::strike(Hits hits) {
+  Mishap mishap{.blow = reachable() ? Mishap::Blow::none : Mishap::Blow::black_hole};
+  for (Affliction* affliction : afflictions) {
+    if (world_.random.chance(affliction->share.fraction())) {
+      affliction->hits += hits == Hits::counted ? 1 : 0;
+      mishap.add(*affliction->fault, world_.random);
+    }
+  }
+  return mishap;
+}
+
 HealthReply Replica::check_health() {
-  constexpr HealthReply silence{.healthy = false, .after = engine::forever};
-  if (!reachable()) {
-    return silence;
+  const Mishap mishap = strike(Hits::uncounted);
+  if (mishap.blow == Mishap::Blow::black_hole) {
+    return {.healthy = false, .after = engine::forever};
   }
-  HealthReply reply{.healthy = running() && !paused()};
-  for (const Affliction* affliction : afflictions) {
-    const Fault& fault = *affliction->fault;
-    if (!world_.random.chance(affliction->share.fraction())) {
-      continue;
-    }
-    if (fault.kind == FaultKind::black_hole) {
-      return silence;
-    }
-    if (fault.kind == FaultKind::delay) {
-      reply.after += fault.delay;
-    } else if (fault.kind == FaultKind::lossy_link) {
-      reply.after += retransmission_delay(fault.loss, world_.random);
-      reply.after += retransmission_delay(fault.loss, world_.random);
-    } else {
-      reply.healthy = false;
-    }
-  }
-  return reply;
+  return {.healthy = running() && !paused() && mishap.blow == Mishap::Blow::none,
+          .after = mishap.delay_in + mishap.delay_out};
 }
 
 Duration Replica::age() const {

@@ -6,7 +6,7 @@
 #include <deque>
 #include <vector>
 
-#include "rehearsal/scenario/scenario.hpp"
+#include "rehearsal/scenario/behaviour.hpp"
 #include "rehearsal/simulator/agenda.hpp"
 #include "rehearsal/simulator/messages.hpp"
 
@@ -56,6 +56,9 @@ class Replica final : public Actor {
   [[nodiscard]] bool reachable() const { return cuts_ == 0; }
   [[nodiscard]] bool live() const { return running() && reachable(); }
   [[nodiscard]] bool paused() const { return pauses_ > 0; }
+  enum class Hits : std::uint8_t { counted, uncounted };
+  /// What the faults that are on do to one attempt.
+  [[nodiscard]] Mishap strike(Hits hits);
   /// A check does not wait behind requests, so only a fault fails or delays it.
   [[nodiscard]] HealthReply check_health();
 

@@ -53,31 +53,4 @@ double highest_load(const Scenario& scenario, std::size_t variant, std::uint64_t
   return good * usual;
 }
 
-Scenario scaled(Scenario scenario, double factor) {
-  const auto grow = [factor](int& count) {
-    count = static_cast<int>(std::min(std::ceil(count * factor), 1e7));
-  };
-  for (Traffic& traffic : scenario.load) {
-    traffic.rate *= factor;
-  }
-  for (Service& service : scenario.services) {
-    grow(service.workers);
-    grow(service.queue);
-    grow(service.contention.beyond);
-    service.contention.per_request = engine::scaled(service.contention.per_request, 1 / factor);
-    if (service.crash) {
-      grow(service.crash->beyond);
-    }
-    if (service.cache) {
-      grow(service.cache->keys);
-    }
-  }
-  for (auto* checks : {&scenario.steady, &scenario.hypothesis, &scenario.abort.unless}) {
-    for (Check& check : *checks) {
-      check.bound *= check.measure == Measure::goodput ? factor : 1;
-    }
-  }
-  return scenario;
-}
-
 }  // namespace seawall::rehearsal

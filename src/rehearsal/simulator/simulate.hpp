@@ -22,7 +22,4 @@ using OnProgress = std::function<void(Duration played)>;
 [[nodiscard]] double highest_load(const Scenario& scenario, std::size_t variant, std::uint64_t seed,
                                   const OnProgress& on_progress = {});
 
-/// The same system, `factor` times as large: its load, and all that each replica can take.
-[[nodiscard]] Scenario scaled(Scenario scenario, double factor);
-
 }  // namespace seawall::rehearsal

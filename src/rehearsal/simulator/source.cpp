@@ -15,8 +15,8 @@ Source::Source(World& world, std::size_t traffic)
 
 void Source::revise_rate() {
   double rate = traffic_.rate;
-  for (const Mishap& mishap : world_.mishaps) {
-    rate *= mishap.on() ? surge_factor(mishap.fault(), index_) : 1;
+  for (const Episode& episode : world_.episodes) {
+    rate *= episode.on() ? surge_factor(episode.fault(), index_) : 1;
   }
   if (traffic_.per_lost_replica) {
     const Fleet& fleet = world_.fleets[traffic_.ask.service];

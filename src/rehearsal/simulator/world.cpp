@@ -23,7 +23,7 @@ World::World(const Scenario& played, const Variant& chosen, std::uint64_t seed)
   link_calls();
   label_guards();
   for (std::size_t fault = 0; fault < scenario.faults.size(); ++fault) {
-    mishaps.emplace_back(*this, fault);
+    episodes.emplace_back(*this, fault);
   }
   revise_rates();
   schedule_end_of_slice();
@@ -119,8 +119,8 @@ bool World::play_slice() {
     return true;
   }
   // A fault's last step may be due at the very end too.
-  const auto is_due = [](const Mishap& mishap) { return Agenda::due(mishap) != engine::never; };
-  while (unsettled_ > 0 || std::ranges::any_of(mishaps, is_due)) {
+  const auto is_due = [](const Episode& episode) { return Agenda::due(episode) != engine::never; };
+  while (unsettled_ > 0 || std::ranges::any_of(episodes, is_due)) {
     agenda.advance();
   }
   return false;

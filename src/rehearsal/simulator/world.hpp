@@ -6,9 +6,9 @@
 #include <optional>
 #include <vector>
 
+#include "rehearsal/simulator/episode.hpp"
 #include "rehearsal/simulator/exchange.hpp"
 #include "rehearsal/simulator/job.hpp"
-#include "rehearsal/simulator/mishap.hpp"
 #include "rehearsal/simulator/proxy.hpp"
 #include "rehearsal/simulator/replica.hpp"
 #include "rehearsal/simulator/source.hpp"
@@ -54,7 +54,7 @@ class World final : public Actor {
   /// Where attempts are counted now.
   Slice* slice;
   std::vector<Fleet> fleets;
-  std::deque<Mishap> mishaps;
+  std::deque<Episode> episodes;
   Proxies proxies;
   Stock<Job> jobs;
   Stock<Exchange> exchanges;

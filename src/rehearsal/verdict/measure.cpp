@@ -155,9 +155,9 @@ CheckResult measure(const Scenario& scenario, const Recording& recording, const 
   }
   // A bound that was written as a percentage is not exactly the fraction that it stands for.
   constexpr double rounding = 1e-12;
-  const bool at_least = check.measure == Measure::success || check.measure == Measure::goodput;
-  result.passed = result.measured && (at_least ? *result.measured >= check.bound - rounding
-                                               : *result.measured <= check.bound + rounding);
+  result.passed =
+      result.measured && (check.is_floor() ? *result.measured >= check.bound - rounding
+                                           : *result.measured <= check.bound + rounding);
   return result;
 }
 

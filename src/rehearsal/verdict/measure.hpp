@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "rehearsal/verdict/verdict.hpp"
+#include "rehearsal/verdict/results.hpp"
 
 namespace seawall::rehearsal {
 

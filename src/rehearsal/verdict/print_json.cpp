@@ -5,6 +5,7 @@
 
 #include "rehearsal/scenario/wiring.hpp"
 #include "rehearsal/verdict/print.hpp"
+#include "rehearsal/verdict/words.hpp"
 
 namespace seawall::rehearsal {
 namespace {
@@ -100,14 +101,11 @@ void print_json(const Rehearsal& rehearsal, std::ostream& out) {
   for (const Run& run : rehearsal.runs) {
     variants.push_back(json_of(rehearsal.scenario, run));
   }
-  const int status = exit_status(rehearsal);
   const Json all = {{"scenario", rehearsal.scenario.name},
                     {"mode", rehearsal.seed ? "simulation" : "drill"},
                     {"seed", or_null(rehearsal.seed)},
                     {"duration", seconds(rehearsal.scenario.duration)},
-                    {"result", status == 0   ? "passed"
-                               : status == 1 ? "failed"
-                                             : "inconclusive"},
+                    {"result", to_string(conclusion_of(rehearsal))},
                     {"variants", std::move(variants)}};
   out << all.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
 }

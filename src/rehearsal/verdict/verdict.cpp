@@ -6,20 +6,15 @@
 #include <fmt/core.h>
 
 #include "config/quantities.hpp"
-#include "policy/time.hpp"
 #include "rehearsal/scenario/wiring.hpp"
 #include "rehearsal/verdict/measure.hpp"
-#include "rehearsal/verdict/print.hpp"
+#include "rehearsal/verdict/words.hpp"
 
 namespace seawall::rehearsal {
 namespace {
 
 constexpr std::string_view recovery_unseen =
     "too few requests succeeded before the faults, or came after them, to judge recovery";
-
-std::string shortfall(const CheckResult& result) {
-  return fmt::format("wanted {}, got {}", describe(result.check), describe(result));
-}
 
 std::string scarcity(const Scenario& scenario, const CheckResult& result) {
   if (result.check.measure == Measure::recovery) {
@@ -141,7 +136,7 @@ Judgement figures(const Scenario& scenario, const Recording& recording) {
       comeback(scenario, recording,
                recovery != scenario.hypothesis.end() ? recovery->criticality : std::nullopt);
 
-  const Duration from = scenario.faults.empty() ? Duration::zero() : calm_until(scenario);
+  const Duration from = judged_from(scenario);
   const auto overall = [&](Measure what) {
     const Check check{.measure = what, .from = from, .until = scenario.duration};
     return measure(scenario, recording, check).measured.value_or(0);
@@ -151,32 +146,6 @@ Judgement figures(const Scenario& scenario, const Recording& recording) {
   judgement.amplification = overall(Measure::amplification);
   judgement.control = control_group(recording);
   return judgement;
-}
-
-/// The end of the time whose requests have all ended.
-Duration settled_until(const Recording& recording, Duration now) {
-  const auto pending = [](const Counts& counts) { return counts.ended() < counts.offered; };
-  Duration until{};
-  for (const Slice& slice : recording.slices) {
-    if (until + recording.width > now || std::ranges::any_of(slice.requests, pending)) {
-      break;
-    }
-    until += recording.width;
-  }
-  return until;
-}
-
-/// `check` as it applies to the `window` before `until`, or to as much more as it takes to hold
-/// `enough` requests. Otherwise a light load could never be aborted.
-Check looking_back(const Recording& recording, Check check, Duration until, Duration window,
-                   std::uint64_t enough) {
-  check.until = until;
-  check.from = until - window;
-  std::uint64_t offered = recording.total(check.from, until, check.criticality).offered;
-  for (; offered < enough && check.from > Duration::zero(); check.from -= recording.width) {
-    offered += recording.total(check.from - recording.width, check.from, check.criticality).offered;
-  }
-  return check;
 }
 
 }  // namespace
@@ -227,55 +196,16 @@ std::optional<std::string> unsteady(const Scenario& scenario, const Recording& r
   return std::nullopt;
 }
 
-std::optional<std::string> must_abort(const Scenario& scenario, const Recording& recording,
-                                      Duration now) {
-  // Fewer than a verdict needs, since stopping for nothing costs less than going on too long.
-  const auto enough = static_cast<std::uint64_t>(std::min(scenario.min_samples, 20));
-  const Duration window = std::max(scenario.abort.window, recording.width);
-  for (const Check& check : scenario.abort.unless) {
-    const auto ending_at = [&](Duration until) {
-      return looking_back(recording, check, until, window, enough);
-    };
-    const auto requests_before = [&](Duration until) {
-      return recording.total(ending_at(until).from, until, check.criticality);
-    };
-    const CheckResult settled =
-        measure(scenario, recording, ending_at(settled_until(recording, now)));
-    if (settled.samples >= enough && !settled.passed) {
-      return shortfall(settled);
-    }
-    // Quick failures need not wait for slow requests: suppose that all of those will succeed.
-    const Counts recent = requests_before(now);
-    if (check.measure == Measure::success && recent.offered >= enough) {
-      const auto lost = static_cast<double>(recent.ended() - recent.succeeded);
-      const double at_best = 1 - lost / static_cast<double>(recent.offered);
-      if (at_best < check.bound) {
-        return shortfall({.check = check, .measured = at_best});
-      }
-    }
-    // Nor need a request end before it is known to be slow.
-    if (check.measure == Measure::latency) {
-      const Counts old = requests_before(now - engine::from_seconds(check.bound) - recording.width);
-      if (old.offered >= enough && static_cast<double>(old.ended()) * 100 <
-                                       static_cast<double>(old.offered) * check.percentile.rank) {
-        return fmt::format("wanted {}, but {} of {} requests have waited longer", describe(check),
-                           old.offered - old.ended(), old.offered);
-      }
-    }
-  }
-  return std::nullopt;
-}
-
-int exit_status(const Rehearsal& rehearsal) {
-  int status = 0;
+Conclusion conclusion_of(const Rehearsal& rehearsal) {
+  auto conclusion = Conclusion::passed;
   for (const Run& run : rehearsal.runs) {
     if (run.judgement.finding == Finding::inconclusive) {
-      status = 3;
+      conclusion = Conclusion::inconclusive;
     } else if (!run.judgement.as_expected) {
-      return 1;
+      return Conclusion::failed;
     }
   }
-  return status;
+  return conclusion;
 }
 
 }  // namespace seawall::rehearsal

@@ -1,84 +1,12 @@
 // What a recording says about a scenario's hypothesis.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
-#include <vector>
 
-#include "rehearsal/scenario/scenario.hpp"
-#include "rehearsal/verdict/recording.hpp"
+#include "rehearsal/verdict/results.hpp"
 
 namespace seawall::rehearsal {
-
-enum class Finding : std::uint8_t {
-  held,
-  collapsed,     ///< A check failed, or the system stayed down.
-  inconclusive,  ///< The run proves nothing either way.
-  aborted,       ///< An abort condition stopped it, which counts as a collapse.
-};
-
-enum class Recovery : std::uint8_t {
-  untested,    ///< No fault began, or too little was seen before or after.
-  unharmed,    ///< The success rate never fell.
-  recovered,   ///< It fell, and came back by itself.
-  metastable,  ///< It was still down at the end, though every fault was over.
-  still_down,  ///< It was still down at the end, and so was a fault.
-};
-
-struct Comeback {
-  Recovery recovery = Recovery::untested;
-  /// For `unharmed` and `recovered`: counted from the end of the last fault, or from the start of
-  /// one that lasts to the end of the run.
-  std::optional<Duration> took{};
-};
-
-struct CheckResult {
-  Check check{};
-  /// In the unit of `Check::bound`. Unset for a percentile that falls on a timeout, or no recovery.
-  std::optional<double> measured{};
-  /// The requests that `measured` rests on.
-  std::uint64_t samples = 0;
-  bool passed = false;
-};
-
-struct Judgement {
-  Finding finding = Finding::inconclusive;
-  /// Never true of an inconclusive run.
-  bool as_expected = false;
-  /// Why it did not hold, each as a phrase.
-  std::vector<std::string> reasons{};
-  /// One for each of `Scenario::hypothesis`.
-  std::vector<CheckResult> checks{};
-  Comeback comeback{};
-
-  /// The requests from the first fault to the end; all of them if there is no fault.
-  Counts requests{};
-  /// Their successes a second.
-  double goodput = 0;
-  /// At the service where it was highest in that time.
-  double amplification = 0;
-  /// While a fault was on: a drill's control group, if it kept one.
-  std::optional<Counts> control{};
-};
-
-struct Run {
-  /// An index into `Scenario::variants`.
-  std::size_t variant = 0;
-  Recording recording;
-  Judgement judgement{};
-  /// Requests a second, if a search was made: 0 if no load that was tried recovers.
-  std::optional<double> highest_load{};
-};
-
-/// All that a table, JSON or a report tells.
-struct Rehearsal {
-  Scenario scenario{};
-  /// Set for a simulation, and unset for a drill.
-  std::optional<std::uint64_t> seed{};
-  std::vector<Run> runs{};
-};
 
 [[nodiscard]] Judgement judge(const Scenario& scenario, const Variant& variant,
                               const Recording& recording);
@@ -90,11 +18,7 @@ struct Rehearsal {
 [[nodiscard]] std::optional<std::string> unsteady(const Scenario& scenario,
                                                   const Recording& recording);
 
-/// Why a drill must stop at `now`, if it must.
-[[nodiscard]] std::optional<std::string> must_abort(const Scenario& scenario,
-                                                    const Recording& recording, Duration now);
-
-/// 1 if any variant defied its expectation, or else 3 if any was inconclusive, or else 0.
-[[nodiscard]] int exit_status(const Rehearsal& rehearsal);
+/// A variant that defied its expectation outweighs one that was inconclusive.
+[[nodiscard]] Conclusion conclusion_of(const Rehearsal& rehearsal);
 
 }  // namespace seawall::rehearsal

@@ -13,6 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using rehearsal::FaultKind;
+using rehearsal::Mishap;
 using rehearsal::Scenario;
 using testing::HasSubstr;
 using testing::Optional;

@@ -219,7 +219,7 @@ TEST(ScenarioFile, ASeawallFileThatWouldNotGuardIsRefused) {
               HasSubstr("plans/none.yaml: cannot be read"));
   EXPECT_THAT(mistakes({.rest = R"(variants: {a: {seawall: "a\e.yaml"}})"}),
               HasSubstr("no control characters"));
-  EXPECT_THAT(mistakes({.rest = "listeners: []"}), HasSubstr("a Seawall file, not a scenario"));
+  EXPECT_THAT(mistakes({.rest = "listeners: []"}), HasSubstr("a configuration, not a scenario"));
 }
 
 }  // namespace

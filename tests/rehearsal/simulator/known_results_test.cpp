@@ -7,6 +7,7 @@
 
 #include "rehearsal/simulator/play.hpp"
 #include "rehearsal/verdict/print.hpp"
+#include "rehearsal/verdict/words.hpp"
 
 namespace seawall::rehearsal {
 namespace {

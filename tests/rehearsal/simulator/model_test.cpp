@@ -1,6 +1,7 @@
 // Each part of the model, and each fault, on a system simple enough to work out by hand.
 #include <gmock/gmock.h>
 
+#include "rehearsal/scenario/scaling.hpp"
 #include "rehearsal/simulator/omissions.hpp"
 #include "rehearsal/simulator/play.hpp"
 
@@ -92,6 +93,14 @@ TEST(Model, AScaledSystemFaresTheSame) {
   const Judgement large = simulate(scaled(small, 5), 0, 1).judgement;
   EXPECT_NEAR(large.goodput, 500, 10);
   EXPECT_NEAR(large.requests.success(), 0.5, 0.02);
+}
+
+TEST(Model, OfTwoFaultsThatStopAnAttemptTheEarlierDoesAsInADrill) {
+  const auto run = play(system_of("db: {}") +
+                        "faults: [{kind: error, service: db, at: 5s},"
+                        " {kind: black_hole, service: db, at: 10s}]");
+  EXPECT_GT(during(run).offered, 0U);
+  EXPECT_EQ(during(run).refused, during(run).offered);
 }
 
 TEST(Model, ALoadBeyondTheLimitIsInconclusive) {

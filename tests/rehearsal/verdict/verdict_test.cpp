@@ -6,7 +6,10 @@
 #include <gmock/gmock.h>
 
 #include "rehearsal/scenario/load.hpp"
+#include "rehearsal/verdict/abort.hpp"
 #include "rehearsal/verdict/print.hpp"
+#include "rehearsal/verdict/progress.hpp"
+#include "rehearsal/verdict/words.hpp"
 
 namespace seawall::rehearsal {
 namespace {
@@ -211,15 +214,15 @@ TEST_F(Judging, ALoadTooLightToFillTheWindowCanStillBeAborted) {
   EXPECT_TRUE(must_abort(scenario_, recording_, 8s));
 }
 
-TEST_F(Judging, AFailureOutranksADoubtInTheExitStatus) {
+TEST_F(Judging, AFailureOutranksADoubtInTheConclusion) {
   Rehearsal rehearsal{.scenario = scenario_};
-  const auto status_with = [&](const Judgement& judgement) {
+  const auto with = [&](const Judgement& judgement) {
     rehearsal.runs.push_back({.recording = recording_, .judgement = judgement});
-    return exit_status(rehearsal);
+    return conclusion_of(rehearsal);
   };
-  EXPECT_EQ(status_with({.finding = Finding::collapsed, .as_expected = true}), 0);
-  EXPECT_EQ(status_with({.finding = Finding::inconclusive}), 3);
-  EXPECT_EQ(status_with({.finding = Finding::held, .as_expected = false}), 1);
+  EXPECT_EQ(with({.finding = Finding::collapsed, .as_expected = true}), Conclusion::passed);
+  EXPECT_EQ(with({.finding = Finding::inconclusive}), Conclusion::inconclusive);
+  EXPECT_EQ(with({.finding = Finding::held, .as_expected = false}), Conclusion::failed);
 }
 
 TEST_F(Judging, TheTableNeverRoundsAFailureAway) {

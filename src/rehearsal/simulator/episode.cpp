@@ -1,4 +1,4 @@
-#include "rehearsal/simulator/mishap.hpp"
+#include "rehearsal/simulator/episode.hpp"
 
 #include <utility>
 
@@ -6,7 +6,7 @@
 
 namespace seawall::rehearsal::simulator {
 
-Mishap::Mishap(World& world, std::size_t fault)
+Episode::Episode(World& world, std::size_t fault)
     : world_(world),
       index_(fault),
       fault_(world.scenario.faults[fault]),
@@ -14,7 +14,7 @@ Mishap::Mishap(World& world, std::size_t fault)
   world.agenda.set(*this, Agenda::moment(fault_.at));
 }
 
-void Mishap::act() {
+void Episode::act() {
   if (step_ == 0) {
     turn(true);
   } else {
@@ -33,7 +33,7 @@ void Mishap::act() {
   }
 }
 
-void Mishap::turn(bool on) {
+void Episode::turn(bool on) {
   on_ = on;
   for (std::size_t service = 0; service < world_.fleets.size(); ++service) {
     auto& replicas = world_.fleets[service].replicas;
@@ -49,7 +49,7 @@ void Mishap::turn(bool on) {
   world_.revise_rates();
 }
 
-void Mishap::turn(bool on, Replica& replica) {
+void Episode::turn(bool on, Replica& replica) {
   if (picks_attempts(fault_.kind) && on) {
     replica.afflictions.push_back(&affliction_);
   } else if (picks_attempts(fault_.kind)) {

@@ -7,9 +7,9 @@
 
 namespace seawall::rehearsal::simulator {
 
-class Mishap final : public Actor {
+class Episode final : public Actor {
  public:
-  Mishap(World& world, std::size_t fault);
+  Episode(World& world, std::size_t fault);
 
   [[nodiscard]] const Fault& fault() const { return fault_; }
   [[nodiscard]] bool on() const { return on_; }
