@@ -1,7 +1,6 @@
 #include "guard/dependency.hpp"
 
-#include <utility>
-
+#include "guard/postponed_events.hpp"
 #include "guard/route.hpp"
 #include "policy/validate.hpp"
 
@@ -11,7 +10,8 @@ Dependency::Dependency(const GuardOptions& options, TimePoint now) { configure(o
 
 void Dependency::configure(const GuardOptions& options, TimePoint now) {
   auto fresh = std::make_shared<const GuardOptions>(validated(options));
-  const std::lock_guard configuring{configuring_};
+  PostponedEvents events;
+  std::unique_lock configuring{configuring_};
   {
     const std::lock_guard lock{options_mutex_};
     options_.swap(fresh);
@@ -30,6 +30,8 @@ void Dependency::configure(const GuardOptions& options, TimePoint now) {
     route->inherit(options);
   }
   gate_.configure(with_forced_breaker(options), now);
+  configuring.unlock();
+  events.release(notifier());
 }
 
 std::shared_ptr<const GuardOptions> Dependency::options() const {
@@ -44,7 +46,7 @@ void Dependency::driver_lagged(Duration lag, TimePoint now) {
 }
 
 void Dependency::notify(Event event) const {
-  if (!has_listener()) {
+  if (!has_listener() || PostponedEvents::take(event)) {
     return;
   }
   const auto current = options();

@@ -58,7 +58,7 @@ class Dependency {
   [[nodiscard]] const Stalls& stalls() const noexcept { return stalls_; }
 
   [[nodiscard]] bool has_listener() const noexcept { return *has_listener_; }
-  /// No lock of the engine's may be held.
+  /// No lock of the engine's may be held, except that what `configure` causes waits for its end.
   void notify(Event event) const;
 
   [[nodiscard]] Stats stats(TimePoint now);
@@ -91,8 +91,8 @@ class Dependency {
   Setting<bool> has_listener_;
   Setting<double> admitted_share_{1};
 
-  /// Orders changes of configuration, and guards the next three. Recursive, because a change can
-  /// cause an event whose listener makes another.
+  /// Orders changes of configuration, and guards the next three. Recursive, because some changes
+  /// are made of others.
   std::recursive_mutex configuring_;
   std::vector<Route*> routes_;
   FaultTimer fault_timer_;

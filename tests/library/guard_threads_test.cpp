@@ -1,6 +1,8 @@
 // One guard under many threads. These find the most under the thread sanitizer.
 #include <atomic>
 #include <barrier>
+#include <future>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -158,6 +160,35 @@ TEST(GuardThreads, OfManyThatArriveAsTheCoolDownEndsOnlyTheConfiguredNumberProbe
   });
   EXPECT_EQ(probes, rounds * BreakerOptions{}.probes);
   EXPECT_EQ(half_openings, rounds);
+}
+
+TEST(GuardThreads, TheListenerHearsOfAReconfigurationOutsideEveryLock) {
+  const Guard guard;
+  std::future<Stats> read_elsewhere;
+  auto waited = std::future_status::deferred;
+  const auto listener = [&](const Event& /*event*/) {
+    read_elsewhere = std::async(std::launch::async, [&] { return guard.stats(); });
+    waited = read_elsewhere.wait_for(30s);
+  };
+  guard.reconfigure({.breaker = {.force = Force::open}, .on_event = listener});
+  EXPECT_EQ(waited, std::future_status::ready);
+}
+
+TEST(GuardThreads, AListenerThatReconfiguresDuringAReconfigurationHasTheLastWord) {
+  const ManualClock clock;
+  GuardOptions options{.endpoints = {{"a"}, {"b"}}, .ejection = {.failures = 1}, .clock = clock};
+  const Guard guard{options};
+  guard.acquire()->settle(Outcome::not_sent);
+
+  std::string restored;
+  options.ejection.enabled = false;
+  options.on_event = [&](const Event& event) {
+    restored = event.endpoint;
+    guard.reconfigure({.concurrency = {.limit = 7}});
+  };
+  guard.reconfigure(options);
+  EXPECT_EQ(restored, "a");
+  EXPECT_EQ(guard.stats().limit, 7);
 }
 
 }  // namespace
