@@ -69,7 +69,9 @@ void ConcurrencyLimit::configure(const ConcurrencyOptions& options, TimePoint no
     kind_.store(Slot::Kind::fixed, relaxed);
   } else if (options.algorithm != LimitAlgorithm::adaptive) {
     if (std::exchange(algorithm_, options.algorithm) != options.algorithm) {
-      rule_ = make_limit_rule(algorithm_, Random{0});
+      // The time is the one thing here that differs from one client of a fleet to the next.
+      const Random random{static_cast<std::uint64_t>(now.time_since_epoch().count())};
+      rule_ = make_limit_rule(algorithm_, random);
     }
     count_limit_.store(rule_->limit(), relaxed);
     kind_.store(Slot::Kind::by_rule, relaxed);

@@ -1,4 +1,5 @@
 #include <deque>
+#include <set>
 #include <stdexcept>
 #include <vector>
 
@@ -132,6 +133,34 @@ TEST(ConcurrencyLimiterAlone, TimeoutsLowerVegasAndAimdAndNothingElseRefuses) {
     EXPECT_LT(stats.limit.value_or(100), 20);
     EXPECT_EQ(stats.errors[Reason::timeout] + stats.errors[Reason::shed], stats.errors.total());
   }
+}
+
+/// How many calls Vegas takes to accept that the service has become a little slower for good.
+int calls_until_vegas_relearns(Duration started_at) {
+  ManualClock clock;
+  clock.advance(started_at);
+  const ConcurrencyLimiter limiter{{.algorithm = LimitAlgorithm::vegas}, clock};
+  // A limit grows only while half of it is used.
+  std::deque<Result<Permit>> held;
+  while (held.size() < 10) {
+    held.push_back(limiter.try_acquire());
+  }
+  const auto first_limit = limiter.stats().limit;
+  int calls = 0;
+  for (; calls < 1000 && limiter.stats().limit == first_limit; ++calls) {
+    auto permit = limiter.try_acquire();
+    clock.advance(calls == 0 ? 10ms : 13ms);
+    permit->settle(Outcome::success);
+  }
+  return calls;
+}
+
+TEST(ConcurrencyLimiterAlone, VegasClientsDoNotForgetTheirBaselinesInStep) {
+  std::set<int> rounds;
+  for (int client = 0; client < 8; ++client) {
+    rounds.insert(calls_until_vegas_relearns(client * 1us));
+  }
+  EXPECT_GT(rounds.size(), 4U);
 }
 
 }  // namespace
