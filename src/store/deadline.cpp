@@ -14,11 +14,13 @@ TimePoint now() noexcept { return std::chrono::steady_clock::now(); }
 
 TimePoint deadline_in(Duration timeout) noexcept { return engine::after(now(), timeout); }
 
+std::int64_t in_milliseconds(Duration span) noexcept {
+  return std::chrono::ceil<std::chrono::milliseconds>(std::min(span, Duration::max() / 2)).count();
+}
+
 int milliseconds_until(TimePoint deadline) noexcept {
-  using std::chrono::milliseconds;
-  constexpr Duration longest = milliseconds{std::numeric_limits<int>::max()};
-  const Duration left = std::min(engine::between(now(), deadline), longest);
-  return static_cast<int>(std::chrono::ceil<milliseconds>(left).count());
+  const std::int64_t left = in_milliseconds(engine::between(now(), deadline));
+  return static_cast<int>(std::min<std::int64_t>(left, std::numeric_limits<int>::max()));
 }
 
 bool wait_for(int socket, short events, TimePoint deadline) noexcept {

@@ -11,6 +11,9 @@ namespace seawall::store {
 
 [[nodiscard]] TimePoint deadline_in(Duration timeout) noexcept;
 
+/// Rounded up. `off` is over a century, and can still be added to a time.
+[[nodiscard]] std::int64_t in_milliseconds(Duration span) noexcept;
+
 /// Rounded up, and capped at what an `int` holds.
 [[nodiscard]] int milliseconds_until(TimePoint deadline) noexcept;
 

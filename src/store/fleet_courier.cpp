@@ -8,7 +8,7 @@
 #include "policy/fleet_limit.hpp"
 #include "policy/time.hpp"
 #include "store/backend.hpp"
-#include "store/key_ledger.hpp"
+#include "store/random_id.hpp"
 
 namespace seawall::store {
 namespace {
@@ -73,9 +73,9 @@ void read_report(std::string_view report, TimePoint at, std::vector<FleetLimit::
   }
 }
 
-std::string in_milliseconds(Duration memory) {
-  const Duration kept = std::clamp<Duration>(memory, 5s, longest_memory);
-  return std::to_string(std::chrono::ceil<milliseconds>(kept).count());
+/// For how many milliseconds Redis is to keep reports.
+std::string retention(Duration memory) {
+  return std::to_string(in_milliseconds(std::clamp<Duration>(memory, 5s, longest_memory)));
 }
 
 }  // namespace
@@ -85,7 +85,7 @@ FleetCourier::FleetCourier(const Store& redis, FleetOptions options,
     : redis_(Access::backend(redis)),
       options_(std::move(options)),
       limit_(std::move(limit)),
-      member_(std::to_string(new_attempt())),
+      member_(std::to_string(random_id())),
       members_(options_.instances) {
   if (redis_->url().engine != Engine::redis) {
     throw std::invalid_argument{"a fleet-wide limit needs a redis:// store"};
@@ -128,7 +128,7 @@ Answer<void> FleetCourier::make_round() {
   const std::array command{RedisCommand{"EVAL", script, "2", prefix + "roll", prefix + "reports",
                                         member_, cursor_, std::to_string(reports_a_round),
                                         write_report(limit_->collect()),
-                                        heartbeat ? in_milliseconds(limit_->memory()) : ""}};
+                                        heartbeat ? retention(limit_->memory()) : ""}};
   const auto replies =
       redis_->redis(command, deadline_in(std::min(redis_->timeout(), longest_round)));
   if (!replies) {

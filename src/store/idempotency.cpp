@@ -61,9 +61,9 @@ Answer<Standing> claim_without_waiting(Sql& sql, const Claim& claim, TimePoint d
 }
 
 /// A claim on a key that has been committed, or may have been.
-class Tenure {
+class HeldKey {
  public:
-  Tenure(Backend& backend, Claim claim) : backend_(backend), claim_(std::move(claim)) {}
+  HeldKey(Backend& backend, Claim claim) : backend_(backend), claim_(std::move(claim)) {}
 
   Answer<Standing> begin() {
     auto standing = step(claim_key, claim_);
@@ -170,28 +170,28 @@ Answer<Once> run_once(const Store& store, const IdempotencyKey& key, const Effec
   claim->finish_within = effect.finish_within;
   claim->reconciles = effect.reconcile != nullptr;
 
-  Tenure tenure{backend, std::move(*claim)};
-  auto standing = tenure.begin();
+  HeldKey held{backend, std::move(*claim)};
+  auto standing = held.begin();
   if (!standing) {
     return standing.error();
   }
   if (standing->kind == Standing::Kind::taken_over) {
-    Finding earlier = tenure.ask(effect.reconcile);
+    Finding earlier = held.ask(effect.reconcile);
     if (earlier.kind != Finding::Kind::did_not_happen) {
-      return tenure.end(std::move(earlier), KeyStatus::replayed);
+      return held.end(std::move(earlier), KeyStatus::replayed);
     }
     // Reconciling may have taken so long that another caller has the key, or is about to take it.
-    const auto held = tenure.extend();
-    if (!held) {
-      return uncommitted(held.error());
+    const auto extended = held.extend();
+    if (!extended) {
+      return uncommitted(extended.error());
     }
-    if (!*held) {
+    if (!*extended) {
       return Once{KeyStatus::in_flight};
     }
   } else if (standing->kind != Standing::Kind::claimed) {
     return turned_away(std::move(*standing));
   }
-  return tenure.end(tenure.ask(effect.perform), KeyStatus::ran);
+  return held.end(held.ask(effect.perform), KeyStatus::ran);
 }
 
 }  // namespace seawall::store

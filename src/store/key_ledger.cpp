@@ -1,7 +1,8 @@
 #include "store/key_ledger.hpp"
 
 #include <array>
-#include <random>
+
+#include "store/deadline.hpp"
 
 namespace seawall::store {
 namespace {
@@ -30,14 +31,6 @@ const std::string held_by_attempt =
 constexpr std::int64_t sweep_one_in = 32;
 constexpr std::int64_t sweep_size = 512;
 
-std::int64_t in_milliseconds(Duration span) {
-  return std::chrono::ceil<std::chrono::milliseconds>(std::min(span, Duration::max() / 2)).count();
-}
-
-Answer<bool> matched(const Answer<Rows>& rows) {
-  return rows ? Answer<bool>{!rows->empty()} : rows.error();
-}
-
 Answer<void> sweep(Sql& sql, TimePoint deadline) {
   // As a subquery the clock is read once, and so can be looked up in the index.
   return without_rows(
@@ -49,7 +42,7 @@ Answer<void> sweep(Sql& sql, TimePoint deadline) {
 }
 
 Answer<bool> insert(Sql& sql, const Claim& claim, TimePoint deadline) {
-  return matched(sql.run(
+  return any_row(sql.run(
       "INSERT INTO seawall_keys (id, scope, fingerprint, note, attempt, claims, keep, created, "
       "until, runs_until) VALUES ($1, $2, $3, $4, $5, 1, $6, " +
           sql.clock() + ", $7 + " + sql.clock() + ", $7 + " + sql.clock() +
@@ -86,7 +79,7 @@ Answer<std::optional<Standing>> look_up(Sql& sql, const Claim& claim, TimePoint 
 }
 
 Answer<Standing> take_over(Sql& sql, const Claim& claim, TimePoint deadline) {
-  const auto taken = matched(sql.run(
+  const auto taken = any_row(sql.run(
       "UPDATE seawall_keys SET attempt = $3, claims = claims + 1, until = $4 + " + sql.clock() +
           " WHERE id = $1 AND scope = $2 AND fingerprint = $5 AND result IS NULL AND until <= " +
           sql.clock() + " RETURNING 1",
@@ -101,7 +94,7 @@ Answer<Standing> take_over(Sql& sql, const Claim& claim, TimePoint deadline) {
   }
   // An attempt that comes too early only asks, so repeats cannot put the deadline off for ever.
   const auto outlived =
-      matched(sql.run("UPDATE seawall_keys SET runs_until = until" + held_by_attempt +
+      any_row(sql.run("UPDATE seawall_keys SET runs_until = until" + held_by_attempt +
                           " AND runs_until <= " + sql.clock() + " RETURNING 1",
                       {Bytes{claim.key.id}, Bytes{claim.key.scope}, claim.attempt}, deadline));
   if (!outlived) {
@@ -139,12 +132,6 @@ KeyRecord read_record(const Row& row) {
 
 const Schema key_schema{"keys", migrations};
 
-std::int64_t new_attempt() {
-  // Not a seeded generator, whose sequence a forked process would repeat.
-  thread_local std::random_device device;
-  return std::uniform_int_distribution<std::int64_t>{}(device);
-}
-
 Answer<Standing> claim_key(Sql& sql, const Claim& claim, TimePoint deadline) {
   const auto inserted = insert(sql, claim, deadline);
   if (!inserted) {
@@ -169,7 +156,7 @@ Answer<Standing> claim_key(Sql& sql, const Claim& claim, TimePoint deadline) {
 }
 
 Answer<bool> extend_claim(Sql& sql, const Claim& claim, TimePoint deadline) {
-  return matched(sql.run(
+  return any_row(sql.run(
       "UPDATE seawall_keys SET until = $4 + " + sql.clock() + held_by_attempt + " RETURNING 1",
       {Bytes{claim.key.id}, Bytes{claim.key.scope}, claim.attempt,
        in_milliseconds(claim.finish_within)},
@@ -184,14 +171,14 @@ Answer<Standing> peek_at_key(Sql& sql, const Claim& claim, TimePoint deadline) {
 Answer<bool> settle_key(Sql& sql, const Settlement& settlement, TimePoint deadline) {
   const auto& [key, attempt, finding] = settlement;
   if (finding.kind == Finding::Kind::happened) {
-    return matched(sql.run("UPDATE seawall_keys SET result = $4, until = keep + " + sql.clock() +
+    return any_row(sql.run("UPDATE seawall_keys SET result = $4, until = keep + " + sql.clock() +
                                held_by_attempt + " RETURNING 1",
                            {Bytes{key.id}, Bytes{key.scope}, attempt, Bytes{finding.result}},
                            deadline));
   }
   const char* change = finding.kind == Finding::Kind::unknown ? "UPDATE seawall_keys SET until = 0"
                                                               : "DELETE FROM seawall_keys";
-  return matched(sql.run(change + held_by_attempt + " RETURNING 1",
+  return any_row(sql.run(change + held_by_attempt + " RETURNING 1",
                          {Bytes{key.id}, Bytes{key.scope}, attempt}, deadline));
 }
 

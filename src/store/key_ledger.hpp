@@ -17,6 +17,7 @@
 
 #include <seawall/store/idempotency.hpp>
 
+#include "store/random_id.hpp"
 #include "store/schema.hpp"
 #include "store/sql.hpp"
 
@@ -33,9 +34,6 @@ struct KeyName {
   bool operator==(const KeyName&) const = default;
 };
 
-/// A token that no other attempt has.
-[[nodiscard]] std::int64_t new_attempt();
-
 struct Claim {
   KeyName key{};
   std::string fingerprint{};
@@ -45,7 +43,7 @@ struct Claim {
   Duration finish_within{};
   /// Whether the claimant can find out about an unknown outcome.
   bool reconciles = false;
-  std::int64_t attempt = new_attempt();
+  std::int64_t attempt = random_id();
 };
 
 struct Standing {

@@ -28,10 +28,6 @@ constexpr std::string_view first_tables = R"(
 constexpr std::array migrations{Migration{first_tables, first_tables}};
 constexpr Schema schema{"leases", migrations};
 
-std::int64_t in_milliseconds(Duration span) {
-  return std::chrono::ceil<std::chrono::milliseconds>(span).count();
-}
-
 /// The store's clock, as SQL. PostgreSQL's is the server's. SQLite has no server, so its clock is
 /// the time since this boot of the host, which nobody can set.
 struct StoreClock {
@@ -174,10 +170,6 @@ class SqlLeases final : public LeaseEngine {
   /// Made only once the connection, and for a write SQLite's lock, is in hand.
   using Statement = std::string (*)(const StoreClock&);
   using Parameters = std::initializer_list<Parameter>;
-
-  static Answer<bool> any_row(const Answer<Rows>& rows) {
-    return rows ? Answer<bool>{!rows->empty()} : rows.error();
-  }
 
   static Backend::SqlWork into(Answer<Rows>& rows, Statement statement, Parameters parameters,
                                TimePoint deadline) {

@@ -4,7 +4,6 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
-#include <utility>
 #include <vector>
 
 #include <seawall/units.hpp>

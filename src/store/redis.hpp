@@ -13,8 +13,8 @@ namespace seawall::store {
 
 using RedisCommand = std::vector<std::string>;
 
+/// A nil reads as zero, and as empty.
 struct RedisReply {
-  bool nil = false;
   std::int64_t integer = 0;
   /// A string, or a status such as "OK".
   std::string text{};

@@ -30,6 +30,10 @@ Answer<void> without_rows(const Answer<Rows>& answer) {
   return answer ? Answer<void>{} : answer.error();
 }
 
+Answer<bool> any_row(const Answer<Rows>& answer) {
+  return answer ? Answer<bool>{!answer->empty()} : answer.error();
+}
+
 Failure uncommitted(Failure failure) {
   if (failure.fault == Fault::unknown) {
     failure.fault = Fault::unavailable;

@@ -23,7 +23,7 @@ struct Bytes {
   std::string_view data;
 };
 
-using Parameter = std::variant<std::monostate, std::int64_t, std::string_view, Bytes>;
+using Parameter = std::variant<std::int64_t, std::string_view, Bytes>;
 
 struct Row {
   std::vector<std::optional<std::string>> columns;
@@ -72,6 +72,9 @@ class Sql {
 
 /// For a statement whose rows do not matter.
 [[nodiscard]] Answer<void> without_rows(const Answer<Rows>& answer);
+
+/// For a statement that returns a row if it matched one.
+[[nodiscard]] Answer<bool> any_row(const Answer<Rows>& answer);
 
 /// For a failure at a point where nothing can have been committed.
 [[nodiscard]] Failure uncommitted(Failure failure);

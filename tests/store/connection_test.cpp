@@ -285,7 +285,7 @@ TEST(RedisStore, ADroppedReplyIsUnknownAndNeverTakenForTheNextOne) {
   Link link{server.port()};
   Backend backend{{.url = server.url(link.port()) + "/3"}};
   const std::array add{RedisCommand{"INCR", "n"}, RedisCommand{"GET", "absent"}};
-  EXPECT_TRUE(backend.redis(add, late())->at(1).nil);
+  EXPECT_EQ(backend.redis(add, late())->at(1).text, "");
   link.cut_after("INCR");
   EXPECT_EQ(backend.redis(add, soon()).error().fault, Fault::unknown);
   link.mend();

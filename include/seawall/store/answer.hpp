@@ -36,6 +36,7 @@ class StoreFailed : public std::runtime_error {
 };
 
 /// What the store said, or the `Failure` that kept it from saying. A "no" is an answer too.
+/// It is not a `Result`, whose `Error` has no room for a message: a refusal must not allocate.
 template <class T>
 class [[nodiscard]] Answer {
  public:

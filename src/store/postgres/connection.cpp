@@ -35,7 +35,6 @@ struct Arguments {
     }
   }
 
-  void add(std::monostate /*null*/) { add(0, nullptr, 0, false); }
   void add(std::int64_t number) {
     add(bigint_type, digits.emplace_back(std::to_string(number)).c_str(), 0, false);
   }

@@ -36,7 +36,7 @@ std::string encode(const RedisCommand& command) {
 }
 
 RedisReply decode(const redisReply& raw) {
-  RedisReply reply{.nil = raw.type == REDIS_REPLY_NIL, .integer = raw.integer};
+  RedisReply reply{.integer = raw.integer};
   if (raw.str != nullptr) {
     reply.text.assign(raw.str, raw.len);
   }

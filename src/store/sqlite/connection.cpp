@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <stdexcept>
 #include <thread>
 
@@ -26,7 +25,6 @@ struct Binder {
   /// SQLite binds a null pointer as NULL, which an empty string is not.
   static const char* start_of(std::string_view text) { return text.empty() ? "" : text.data(); }
 
-  int operator()(std::monostate /*null*/) const { return sqlite3_bind_null(statement, index); }
   int operator()(std::int64_t number) const { return sqlite3_bind_int64(statement, index, number); }
   int operator()(std::string_view text) const {
     return sqlite3_bind_text64(statement, index, start_of(text), text.size(), nullptr, SQLITE_UTF8);

@@ -1,0 +1,11 @@
+// Tells one attempt, or one process, from all others.
+#pragma once
+
+#include <cstdint>
+
+namespace seawall::store {
+
+/// Not negative. Thread-safe.
+[[nodiscard]] std::int64_t random_id();
+
+}  // namespace seawall::store
