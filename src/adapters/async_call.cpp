@@ -6,6 +6,7 @@
 #include "library/access.hpp"
 #include "library/driver.hpp"
 #include "library/manual_time.hpp"
+#include "library/terms.hpp"
 
 namespace seawall::detail {
 namespace {
@@ -57,7 +58,7 @@ struct AsyncCall::State final : engine::WakerSource {
       : terms(std::move(given)),
         bell(std::make_shared<Bell>(std::move(wake))),
         on_leaving(leaving.get_token(), [this] { bell->wake(); }),
-        on_parent_stop(terms.options.parent ? terms.options.parent->stop : std::stop_token{},
+        on_parent_stop(library::stop_of(terms.options),
                        [source = leaving]() mutable { source.request_stop(); }),
         call(*Access::route(terms.operation), request_for(terms, now), *this, now) {
     if (ManualTime* manual = Access::manual(clock())) {

@@ -1,7 +1,7 @@
 // What the library's drivers share: the translation between public types and the engine's.
 #pragma once
 
-#include <cstdint>
+#include <algorithm>
 #include <memory>
 #include <stop_token>
 

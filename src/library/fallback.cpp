@@ -1,7 +1,7 @@
-#include <list>
+// Which callers of a `LastGood` share a load, and what its answer does to the remembered value.
+#include <algorithm>
 #include <map>
 #include <mutex>
-#include <string>
 #include <vector>
 
 #include <seawall/fallback.hpp>
@@ -9,6 +9,8 @@
 #include "guard/route.hpp"
 #include "library/access.hpp"
 #include "library/parker.hpp"
+#include "library/require.hpp"
+#include "library/shelf.hpp"
 #include "library/terms.hpp"
 #include "policy/fallback_rule.hpp"
 
@@ -16,60 +18,15 @@ namespace seawall::detail {
 namespace {
 
 using Answer = LastGoodStore::Answer;
+using library::Shelf;
 
 constexpr std::size_t longest_key = 4096;
 
-/// The values, in bounded number. Not thread-safe. What it lets go of it hands back, so that users'
-/// destructors can run outside the lock.
-class Shelf {
- public:
-  struct Entry {
-    std::string key;
-    std::shared_ptr<const void> value;
-    TimePoint fetched;
-  };
-  using Entries = std::list<Entry>;
-
-  explicit Shelf(std::size_t capacity) : capacity_(capacity) {}
-
-  const Entry* find(std::string_view key) {
-    const auto found = index_.find(key);
-    if (found == index_.end()) {
-      return nullptr;
-    }
-    entries_.splice(entries_.begin(), entries_, found->second);
-    return &entries_.front();
-  }
-
-  Entries remove(std::string_view key) {
-    Entries removed;
-    if (const auto node = index_.extract(key)) {
-      removed.splice(removed.end(), entries_, node.mapped());
-    }
-    return removed;
-  }
-
-  Entries put(std::string_view key, std::shared_ptr<const void> value, TimePoint now) {
-    Entries removed = remove(key);
-    if (entries_.size() >= capacity_) {
-      removed = remove(entries_.back().key);
-    }
-    Entries added{{.key = std::string{key}, .value = std::move(value), .fetched = now}};
-    index_.emplace(added.front().key, added.begin());
-    entries_.splice(entries_.begin(), added);
-    return removed;
-  }
-
- private:
-  std::size_t capacity_;
-  /// The most recently used comes first.
-  Entries entries_;
-  std::map<std::string_view, Entries::iterator> index_;
-};
-
 /// One caller's load, and those who wait for it.
-struct SharedLoad {
-  TimePoint deadline;
+struct Loading {
+  /// Whether others may wait for it.
+  bool open = false;
+  TimePoint deadline{};
   bool over = false;
   /// Unset if the load threw.
   std::optional<Answer> answer{};
@@ -77,11 +34,15 @@ struct SharedLoad {
 };
 
 /// Whether a follower with this deadline would have fared no better than the leader.
-bool answers_for(const SharedLoad& load, TimePoint deadline) {
-  if (!load.answer || !load.answer->error || load.answer->error->outcome == Outcome::permanent) {
-    return load.answer.has_value();
+bool answers_for(const Loading& load, TimePoint deadline) {
+  if (!load.answer) {
+    return false;
   }
-  switch (load.answer->error->reason) {
+  const std::optional<Error>& error = load.answer->error;
+  if (!error || error->outcome == Outcome::permanent) {
+    return true;
+  }
+  switch (error->reason) {
     case Reason::cancelled:
     case Reason::rate_limited:
     case Reason::never_fits:
@@ -116,36 +77,23 @@ class LastGoodStore::State {
   [[nodiscard]] TimePoint now() const { return options_.clock.now(); }
 
   Answer load_alone(std::string_view key, const CallOptions& options, const Load& load) {
-    std::unique_lock lock{mutex_};
-    const auto own = lone_loads_.emplace(key, false);
-    lock.unlock();
-    Answer answer;
-    try {
-      answer = load(options);
-    } catch (...) {
-      const std::lock_guard failed{mutex_};
-      lone_loads_.erase(own);
-      throw;
+    const auto own = std::make_shared<Loading>();
+    {
+      const std::lock_guard lock{mutex_};
+      loads_.emplace(key, own);
     }
-    Shelf::Entries removed;
-    const std::lock_guard loaded{mutex_};
-    const bool forgotten = own->second;
-    lone_loads_.erase(own);
-    if (!forgotten) {
-      removed = remember(key, answer);
-    }
-    return answer;
+    return lead(key, *own, options, load);
   }
 
   Answer load_together(std::string_view key, CallOptions options, TimePoint deadline,
                        const Load& load) {
     while (true) {
-      const auto [shared, leads] = join(key, deadline);
+      const auto [loading, leads] = join(key, deadline);
       if (leads) {
         options.deadline = engine::between(now(), deadline);
-        return lead(key, *shared, options, load);
+        return lead(key, *loading, options, load);
       }
-      if (auto answer = follow(*shared, deadline, library::stop_of(options))) {
+      if (auto answer = follow(*loading, deadline, library::stop_of(options))) {
         return std::move(*answer);
       }
     }
@@ -170,9 +118,6 @@ class LastGoodStore::State {
     const std::lock_guard lock{mutex_};
     removed = shelf_.remove(key);
     loads_.erase(key);
-    for (auto [load, end] = lone_loads_.equal_range(key); load != end; ++load) {
-      load->second = true;
-    }
   }
 
  private:
@@ -184,36 +129,44 @@ class LastGoodStore::State {
     return key.size() <= longest_key ? shelf_.put(key, answer.value, now()) : Shelf::Entries{};
   }
 
-  std::pair<std::shared_ptr<SharedLoad>, bool> join(std::string_view key, TimePoint deadline) {
-    auto own = std::make_shared<SharedLoad>(SharedLoad{.deadline = deadline});
+  /// The load to wait for or else a new one, with whether it is new.
+  std::pair<std::shared_ptr<Loading>, bool> join(std::string_view key, TimePoint deadline) {
+    const auto own = std::make_shared<Loading>(Loading{.open = true, .deadline = deadline});
     const std::lock_guard lock{mutex_};
-    const auto [place, added] = loads_.try_emplace(key, std::move(own));
-    return {place->second, added};
+    const auto [first, last] = loads_.equal_range(key);
+    const auto other = std::find_if(first, last, [](auto& each) { return each.second->open; });
+    if (other != last) {
+      return {other->second, false};
+    }
+    loads_.emplace_hint(last, key, own);
+    return {own, true};
   }
 
-  Answer lead(std::string_view key, SharedLoad& shared, const CallOptions& options,
+  Answer lead(std::string_view key, Loading& loading, const CallOptions& options,
               const Load& load) {
     Answer answer;
     try {
       answer = load(options);
     } catch (...) {
-      conclude(key, shared, std::nullopt);
+      conclude(key, loading, std::nullopt);
       throw;
     }
-    conclude(key, shared, answer);
+    conclude(key, loading, answer);
     return answer;
   }
 
-  void conclude(std::string_view key, SharedLoad& shared, const std::optional<Answer>& answer) {
+  void conclude(std::string_view key, Loading& loading, const std::optional<Answer>& answer) {
     Shelf::Entries removed;
     const std::lock_guard lock{mutex_};
-    shared.over = true;
-    shared.answer = answer;
-    for (const auto& follower : shared.followers) {
+    loading.over = true;
+    loading.answer = answer;
+    for (const auto& follower : loading.followers) {
       follower->wake();
     }
-    // `forget` may have disowned this load.
-    if (const auto own = loads_.find(key); own != loads_.end() && own->second.get() == &shared) {
+    const auto [first, last] = loads_.equal_range(key);
+    const auto own =
+        std::find_if(first, last, [&](auto& each) { return each.second.get() == &loading; });
+    if (own != last) {
       loads_.erase(own);
       if (answer) {
         removed = remember(key, *answer);
@@ -222,19 +175,18 @@ class LastGoodStore::State {
   }
 
   /// Nothing if the follower must ask for itself.
-  std::optional<Answer> follow(SharedLoad& shared, TimePoint deadline,
-                               const std::stop_token& stop) {
+  std::optional<Answer> follow(Loading& loading, TimePoint deadline, const std::stop_token& stop) {
     const auto parker = std::make_shared<library::Parker>();
     std::unique_lock lock{mutex_};
-    shared.followers.push_back(parker);
-    while (!shared.over && !stop.stop_requested() && now() < deadline) {
+    loading.followers.push_back(parker);
+    while (!loading.over && !stop.stop_requested() && now() < deadline) {
       lock.unlock();
       parker->park(options_.clock, deadline, stop);
       lock.lock();
     }
-    std::erase(shared.followers, parker);
-    if (shared.over) {
-      return answers_for(shared, deadline) ? shared.answer : std::nullopt;
+    std::erase(loading.followers, parker);
+    if (loading.over) {
+      return answers_for(loading, deadline) ? loading.answer : std::nullopt;
     }
     const bool left = stop.stop_requested();
     return Answer{.error = Error{.reason = left ? Reason::cancelled : Reason::timeout,
@@ -246,10 +198,9 @@ class LastGoodStore::State {
   LastGoodOptions options_;
   std::mutex mutex_;
   Shelf shelf_;
-  /// At most one for each thread that is calling. The keys are the leaders' own.
-  std::map<std::string_view, std::shared_ptr<SharedLoad>> loads_;
-  /// The same for loads that nobody may share, with whether the key has been forgotten since.
-  std::multimap<std::string_view, bool> lone_loads_;
+  /// The loads under way whose answers are to be remembered: `forget` takes a key's out. A key has
+  /// at most one that is open. The keys are the leaders' own.
+  std::multimap<std::string_view, std::shared_ptr<Loading>> loads_;
 };
 
 LastGoodStore::LastGoodStore(const LastGoodOptions& options)

@@ -3,6 +3,7 @@
 
 #include "library/access.hpp"
 #include "library/driver.hpp"
+#include "library/terms.hpp"
 
 namespace seawall {
 namespace {
@@ -23,7 +24,7 @@ Operation::Operation(std::shared_ptr<engine::Route> route, Clock clock) noexcept
 
 detail::Ending Operation::run(const CallOptions& options,
                               Verdict (*attempt_once)(void*, const Attempt&), void* target) const {
-  const std::stop_token stop = options.parent ? options.parent->stop : std::stop_token{};
+  const std::stop_token stop = library::stop_of(options);
   TimePoint now = clock_.now();
   const auto describe = [&] { return library::make_request(options, now); };
   library::Blocker blocker;

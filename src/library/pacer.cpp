@@ -5,6 +5,7 @@
 #include <seawall/pacer.hpp>
 
 #include "library/parker.hpp"
+#include "library/require.hpp"
 #include "library/terms.hpp"
 #include "policy/meter.hpp"
 

@@ -7,6 +7,7 @@
 
 #include "library/driver.hpp"
 #include "library/per_thread.hpp"
+#include "library/terms.hpp"
 
 namespace seawall {
 
@@ -89,7 +90,7 @@ Result<Permit> Operation::try_acquire(const CallOptions& options) const {
 }
 
 Result<Permit> Operation::admit(const CallOptions& options, bool can_wait) const {
-  const std::stop_token stop = options.parent ? options.parent->stop : std::stop_token{};
+  const std::stop_token stop = library::stop_of(options);
   TimePoint now = clock_.now();
   const auto describe = [&] {
     engine::Request request = library::make_request(options, now);

@@ -3,7 +3,7 @@
 
 #include <seawall/phi_detector.hpp>
 
-#include "policy/validate.hpp"
+#include "library/require.hpp"
 #include "replicas/phi.hpp"
 
 namespace seawall {
@@ -13,15 +13,12 @@ engine::Phi::Settings settings_of(const PhiOptions& options) {
   using namespace std::chrono_literals;
   const Duration min_deviation =
       options.min_deviation.value_or(engine::Phi::default_min_deviation(options.interval));
-  if (options.interval < 1ms || options.interval > 24h) {
-    engine::reject({"interval", "must be from 1 ms to 24 hours"});
-  }
-  if (const bool in_range = options.phi >= 1 && options.phi <= 100; !in_range) {
-    engine::reject({"phi", "must be from 1 to 100"});
-  }
-  if (min_deviation <= 0s || min_deviation > 24h) {
-    engine::reject({"min_deviation", "must be longer than 0 and at most 24 hours"});
-  }
+  using library::require;
+  require(options.interval >= 1ms && options.interval <= 24h, "interval",
+          "must be from 1 ms to 24 hours");
+  require(options.phi >= 1 && options.phi <= 100, "phi", "must be from 1 to 100");
+  require(min_deviation > 0s && min_deviation <= 24h, "min_deviation",
+          "must be longer than 0 and at most 24 hours");
   return {options.interval, min_deviation, options.phi};
 }
 

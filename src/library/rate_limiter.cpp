@@ -1,6 +1,7 @@
 #include <seawall/rate_limiter.hpp>
 
 #include "library/parker.hpp"
+#include "library/require.hpp"
 #include "library/terms.hpp"
 #include "policy/rate_limits.hpp"
 

@@ -1,4 +1,4 @@
-// What the mechanisms that stand alone read from a call's options, and demand of their own.
+// What a call's options say about when it must end.
 #pragma once
 
 #include <algorithm>
@@ -8,7 +8,6 @@
 #include <seawall/guard.hpp>
 
 #include "policy/time.hpp"
-#include "policy/validate.hpp"
 
 namespace seawall::library {
 
@@ -35,13 +34,6 @@ namespace seawall::library {
     return Reason::expired;
   }
   return std::nullopt;
-}
-
-/// Throws `std::invalid_argument` unless `met`.
-inline void require(bool met, const char* option, const char* cause) {
-  if (!met) {
-    engine::reject({.key = option, .cause = cause});
-  }
 }
 
 }  // namespace seawall::library

@@ -8,6 +8,7 @@
 #include "library/driver.hpp"
 #include "library/job_queue.hpp"
 #include "library/pool_driver.hpp"
+#include "library/require.hpp"
 #include "library/terms.hpp"
 
 namespace seawall {
