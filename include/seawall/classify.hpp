@@ -1,7 +1,6 @@
 // Turns what a guarded function returns or throws into an outcome.
 #pragma once
 
-#include <concepts>
 #include <exception>
 #include <system_error>
 #include <tuple>

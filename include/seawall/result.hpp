@@ -3,7 +3,6 @@
 
 #include <optional>
 #include <stdexcept>
-#include <type_traits>
 #include <utility>
 
 #include <seawall/outcome.hpp>

@@ -295,8 +295,7 @@ bool Call::take_off(AttemptId id, TimePoint now) {
   } else if (report.verdict.outcome != Outcome::success || report.refusal) {
     fail(attempt, report, true, now);
   } else {
-    flights_[attempt].settle(route_, report.verdict, Flight::End::reported, request_.lane, random_,
-                             now);
+    settle(attempt, report.verdict, Flight::End::reported, now);
     answered_ = true;
     succeeded_ = true;
     phase_ = Phase::over;

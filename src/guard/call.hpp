@@ -130,6 +130,13 @@ class Call {
   [[nodiscard]] bool spend_budget(TimePoint now);
   [[nodiscard]] bool has_untried_replica(TimePoint now);
 
+  void settle(AttemptId id, const Verdict& verdict, Flight::End end, TimePoint now) {
+    flights_[id].settle(route_, verdict, end, request_.lane, random_, now);
+  }
+  /// Settles an attempt that has shown nothing about the dependency.
+  void drop(AttemptId id, TimePoint now) {
+    settle(id, {.outcome = Outcome::ignored}, Flight::End::dropped, now);
+  }
   [[nodiscard]] int attempts_under_way() const noexcept;
   void count(Count what) noexcept { dependency_.tally().add(request_.lane, what); }
   void notify(Event event) const;

@@ -19,10 +19,8 @@ bool ran_out_of_time(const Flight& attempt, TimePoint now) {
 }  // namespace
 
 void Call::fail(AttemptId id, const Report& report, bool answered, TimePoint now) {
-  Flight& attempt = flights_[id];
   if (report.refusal) {
-    attempt.settle(route_, {.outcome = Outcome::ignored}, Flight::End::dropped, request_.lane,
-                   random_, now);
+    drop(id, now);
     flights_.remove(id);
     --error_.attempts;
     if (attempts_under_way() == 0) {
@@ -33,7 +31,7 @@ void Call::fail(AttemptId id, const Report& report, bool answered, TimePoint now
   }
 
   Verdict verdict = report.verdict;
-  if (verdict.outcome == Outcome::transient && ran_out_of_time(attempt, now)) {
+  if (verdict.outcome == Outcome::transient && ran_out_of_time(flights_[id], now)) {
     verdict.outcome = Outcome::timeout;
   }
   answered_ = answered;
@@ -64,12 +62,10 @@ void Call::fail(AttemptId id, const Report& report, bool answered, TimePoint now
   fresh_connection_ = fresh_connection_ || report.stale_connection;
 
   if (setback.stale_connection) {
-    attempt.settle(route_, {.outcome = Outcome::ignored}, Flight::End::dropped, request_.lane,
-                   random_, now);
+    drop(id, now);
   } else {
     const bool excused = sequel.kind == Sequel::Kind::resend;
-    attempt.settle(route_, verdict, excused ? Flight::End::excused : Flight::End::reported,
-                   request_.lane, random_, now);
+    settle(id, verdict, excused ? Flight::End::excused : Flight::End::reported, now);
   }
 
   if (verdict.outcome == Outcome::permanent) {
@@ -127,15 +123,14 @@ void Call::hedge(TimePoint now) {
 
 // For an attempt that outlives its call. Returns whether the driver has it to cancel.
 bool Call::abandon(AttemptId id, TimePoint now) {
-  Flight& attempt = flights_[id];
+  const Flight& attempt = flights_[id];
   const bool sent = attempt.stage == Flight::Stage::sent;
   const bool hung_up = !succeeded_ && error_.reason == Reason::cancelled;
   if (succeeded_) {
     route_.latency().record_at_least(between(attempt.started, now));
   }
-  attempt.settle(route_, {.outcome = Outcome::ignored},
-                 hung_up ? Flight::End::hung_up : Flight::End::dropped, request_.lane, random_,
-                 now);
+  settle(id, {.outcome = Outcome::ignored}, hung_up ? Flight::End::hung_up : Flight::End::dropped,
+         now);
   flights_.remove(id);
   return sent;
 }

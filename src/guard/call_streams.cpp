@@ -15,10 +15,8 @@ void Call::commit(AttemptId attempt, TimePoint now) {
   resendable_ = false;
   for (const AttemptId id : flights_.ids()) {
     if (id != attempt) {
-      Flight& loser = flights_[id];
-      route_.latency().record_at_least(between(loser.started, now));
-      loser.settle(route_, {.outcome = Outcome::ignored}, Flight::End::dropped, request_.lane,
-                   random_, now);
+      route_.latency().record_at_least(between(flights_[id].started, now));
+      drop(id, now);
       flights_.remove(id);
     }
   }

@@ -9,6 +9,7 @@
 #include "guard/setting.hpp"
 #include "guard/tally.hpp"
 #include "policy/breaker.hpp"
+#include "policy/criticality.hpp"
 #include "policy/retry_budget.hpp"
 #include "policy/throttle.hpp"
 
@@ -131,13 +132,13 @@ class Gate {
 
   alignas(cache_line) std::mutex mutex_;
   Breaker breaker_{{}};
-  std::array<Throttle, 4> throttles_;
+  std::array<Throttle, criticality_levels> throttles_;
   RetryBudget budget_{{}};
   BreakerState announced_ = BreakerState::closed;
   Duration fold_interval_{};
   TimePoint folded_at_ = TimePoint::min();
   std::uint64_t folded_calls_ = 0;
-  std::array<std::uint64_t, 4> folded_successes_{};
+  std::array<std::uint64_t, criticality_levels> folded_successes_{};
   TimePoint last_success_ = TimePoint::min();
   std::function<void(Event)> notify_;
 };

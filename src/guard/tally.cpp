@@ -50,7 +50,7 @@ Stats Tally::stats() const {
   Stats stats;
   // Endings are read before starts, so that no attempt seems to have ended without starting.
   stats.successes = total[Count::judged_successes];
-  for (int level = 0; level < 4; ++level) {
+  for (std::size_t level = 0; level < criticality_levels; ++level) {
     stats.successes += total[nth(Count::quiet_successes, level)];
   }
   const std::uint64_t ended = stats.successes + total[Count::other_endings];

@@ -5,9 +5,9 @@
 #include <atomic>
 #include <cstdint>
 
-#include <seawall/context.hpp>
 #include <seawall/stats.hpp>
 
+#include "policy/criticality.hpp"
 #include "policy/lanes.hpp"
 
 namespace seawall::engine {
@@ -18,7 +18,7 @@ enum class Count : std::uint8_t {
   first_attempts,
   /// Successes that the breaker and throttle have not seen one by one, for each criticality.
   quiet_successes,
-  judged_successes = quiet_successes + 4,
+  judged_successes = quiet_successes + criticality_levels,
   other_endings,
   retries,
   hedges,

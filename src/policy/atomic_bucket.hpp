@@ -2,9 +2,9 @@
 #pragma once
 
 #include <atomic>
-#include <cstddef>
 #include <cstdint>
 
+#include "policy/lanes.hpp"
 #include "policy/time.hpp"
 
 namespace seawall::engine {
@@ -38,7 +38,6 @@ class AtomicBucket {
   void copy_to(TokenBucket& bucket, TimePoint now) const noexcept;
 
  private:
-  static constexpr std::size_t cache_line = 64;
   static constexpr std::uint64_t closed = ~std::uint64_t{0};
 
   struct Terms;

@@ -5,7 +5,6 @@
 // too. Without a store that presumption is never corrected, which leaves an equal share.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>

@@ -5,13 +5,13 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "policy/rate_limits.hpp"
 #include "policy/time.hpp"
 
 namespace seawall::engine {
 namespace {
 
 constexpr int most_slots = 1'000'000;
-constexpr int most_rate_rules = 16;
 constexpr int most_logged_permits = 1'000'000;
 
 /// Collects the requirements that are not met.
@@ -116,7 +116,7 @@ Problems find_problems(const EjectionOptions& options) {
 }
 
 void check_rules(Checks& checks, const std::vector<RateLimitOptions>& rules) {
-  checks.that(rules.size() <= most_rate_rules, "rate_limit", "must have at most 16 rules");
+  checks.that(rules.size() <= RateLimits::max_rules, "rate_limit", "must have at most 16 rules");
   for (std::size_t i = 0; i < rules.size(); ++i) {
     checks.nested("rate_limit." + std::to_string(i), engine::find_problems(rules[i]));
   }

@@ -6,6 +6,7 @@
 
 #include <seawall/context.hpp>
 
+#include "policy/criticality.hpp"
 #include "policy/time.hpp"
 
 namespace seawall::engine {
@@ -81,7 +82,7 @@ class WaitQueue {
   void watch(Line& line, TimePoint now) noexcept;
 
   /// Least critical first.
-  std::array<Line, 4> lines_{};
+  std::array<Line, criticality_levels> lines_{};
   int size_ = 0;
   int capacity_ = 0;
   std::optional<Duration> max_wait_;

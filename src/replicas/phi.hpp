@@ -36,7 +36,6 @@ class Phi {
   [[nodiscard]] double phi(TimePoint now) const noexcept;
   /// When phi will reach the threshold, unless a heartbeat comes first.
   [[nodiscard]] TimePoint suspect_at() const noexcept;
-  [[nodiscard]] bool heard() const noexcept { return heard_; }
 
   /// Of the gaps, in seconds.
   [[nodiscard]] double mean() const noexcept { return mean_; }

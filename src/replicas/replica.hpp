@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "policy/lanes.hpp"
 #include "replicas/hidden_load.hpp"
 #include "replicas/phi.hpp"
 #include "replicas/relaxed.hpp"
@@ -62,7 +63,7 @@ struct Sentence {
 
 /// Never freed while its set lives, only given to another address once it has no leases. So a stale
 /// pointer is always safe to read through, and choosing needs no lock.
-struct alignas(64) Replica {
+struct alignas(cache_line) Replica {
   explicit Replica(ReplicaId number) noexcept : id(number) {}
 
   /// Out of the rotation for a reason that no attempt can disprove. Needs the set's mutex.

@@ -17,6 +17,7 @@
 #include <seawall/options.hpp>
 #include <seawall/stats.hpp>
 
+#include "policy/lanes.hpp"
 #include "policy/random.hpp"
 #include "replicas/observer_clock.hpp"
 #include "replicas/replica.hpp"
@@ -122,7 +123,7 @@ class ReplicaSet {
     /// Where first attempts go: the fit and the spared or, if none is fit, the least ill.
     Roster rotation;
     Relaxed<TimePoint> next_trial{never};
-    alignas(64) Relaxed<std::uint32_t> turn;
+    alignas(cache_line) Relaxed<std::uint32_t> turn;
   };
 
   /// An event that waits for the mutex to be released.

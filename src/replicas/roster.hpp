@@ -1,7 +1,6 @@
 // A list of replicas that is read without a lock.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <span>
