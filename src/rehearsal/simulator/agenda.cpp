@@ -3,15 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "rehearsal/simulator/prefetch.hpp"
-
 namespace seawall::rehearsal::simulator {
-namespace {
-
-/// Covers a job, which is the actor that most often has waited long.
-constexpr std::size_t usual_actor_size = 256;
-
-}  // namespace
 
 void Agenda::set(Actor& actor, TimePoint when) {
   actor.due_ = std::max(when, now_);
@@ -30,6 +22,13 @@ void Agenda::post(Actor& actor, Duration span) {
 
 void Agenda::advance() {
   const Appointment next = take_first();
+  // One of these two is likely to act after this one.
+  if (!heap_.empty()) {
+    heap_.top().actor->prepare();
+  }
+  if (!posted_.empty()) {
+    posted_.front().actor->prepare();
+  }
   now_ = next.when;
   cancel(*next.actor);
   next.actor->act();
@@ -62,7 +61,6 @@ void Agenda::file(Actor& actor) {
   const std::int64_t look_at = std::min(tick_of(actor.due_), opened_ + slots);
   if (look_at <= opened_) {
     heap_.push({actor.due_, actor.order_, &actor});
-    prefetch(&actor, usual_actor_size);
   } else if (actor.filed_ <= opened_ || actor.filed_ > look_at) {
     Slot& slot = wheel_[look_at % slots];
     if (slot.empty() && !spare_.empty()) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "policy/time.hpp"
+#include "rehearsal/simulator/memory.hpp"
 
 namespace seawall::rehearsal::simulator {
 
@@ -23,9 +24,14 @@ class Actor {
 
   virtual void act() = 0;
 
+  /// It will be needed soon. This is not virtual, since the call itself would wait for memory.
+  void prepare() const { prefetch(this, usual_size); }
+
  private:
   friend class Agenda;
 
+  /// About that of a job, as most actors are.
+  static constexpr std::size_t usual_size = 200;
   TimePoint due_ = engine::never;
   /// Of the one appointment that still holds; 0 if none does.
   std::uint64_t order_ = 0;

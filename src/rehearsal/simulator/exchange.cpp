@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "rehearsal/simulator/prefetch.hpp"
+#include "rehearsal/simulator/memory.hpp"
 #include "rehearsal/simulator/world.hpp"
 
 namespace seawall::rehearsal::simulator {
@@ -21,14 +21,12 @@ Ending ending_of(const std::optional<Reply>& reply) {
 }  // namespace
 
 void Exchange::begin(Link& link, const Terms& terms) {
-  job_ = nullptr;
   due_ = world_.agenda.elapsed();
   start(link, terms);
 }
 
-void Exchange::begin_for(Job& job, std::size_t place, Link& link, const Terms& terms) {
+void Exchange::begin_for(Job& job, Link& link, const Terms& terms) {
   job_ = &job;
-  place_ = place;
   start(link, terms);
 }
 
@@ -154,6 +152,9 @@ void Exchange::expect_reply() const {
 }
 
 void Exchange::hear(engine::AttemptId leg, const Reply& reply) {
+  if (job_ != nullptr) {
+    job_->prepare();
+  }
   legs_[leg] = nullptr;
   if (!call_) {
     end_round(reply);
@@ -178,6 +179,7 @@ void Exchange::leave() {
 
 void Exchange::hang_up() {
   leave();
+  job_ = nullptr;
   call_.reset();
   Agenda::cancel(*this);
   world_.exchanges.give_back(*this);
@@ -193,7 +195,7 @@ void Exchange::end_round(const std::optional<Reply>& reply) {
   }
   Agenda::cancel(*this);
   if (job_ != nullptr) {
-    job_->call_ended(place_, reply.value_or(Reply{.status = 504}));
+    std::exchange(job_, nullptr)->call_ended(*link_, reply.value_or(Reply{.status = 504}));
   } else {
     world_.settle(terms_.criticality, due_, ending);
   }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <cstddef>
 #include <memory>
 #include <optional>
 
@@ -40,12 +39,13 @@ class Exchange final : public Actor, private engine::WakerSource, private engine
   /// For a request of the load, whose ending is recorded.
   void begin(Link& link, const Terms& terms);
   /// For a service's call, whose ending `job` is told of, perhaps at once.
-  void begin_for(Job& job, std::size_t place, Link& link, const Terms& terms);
+  void begin_for(Job& job, Link& link, const Terms& terms);
   /// Ends it, and tells nobody.
   void hang_up();
   /// Lets go of the engine, which may wake other exchanges. For the end of a run.
   void shut_down() { call_.reset(); }
 
+  [[nodiscard]] bool is_for(const Job& job) const { return job_ == &job; }
   [[nodiscard]] const Link& link() const { return *link_; }
 
   /// A reply is on its way. This fetches meanwhile the memory that hearing it will touch.
@@ -73,9 +73,8 @@ class Exchange final : public Actor, private engine::WakerSource, private engine
 
   World& world_;
   Link* link_ = nullptr;
-  /// Null for a request of the load.
+  /// Null for a request of the load, and once it has ended.
   Job* job_ = nullptr;
-  std::size_t place_ = 0;
   Terms terms_;
   Duration due_{};
   int rounds_ = 0;

@@ -112,18 +112,15 @@ void Job::begin_stage() {
     return;
   }
   std::vector<Link>& links = fleet.stages[stages_++];
-  calls_.assign(links.size(), nullptr);
+  calls_.clear();
   calls_left_ = links.size();
-  for (std::size_t place = 0; place < links.size(); ++place) {
-    calls_[place] = &world_.exchanges.take(world_);
-    calls_[place]->begin_for(*this, place, links[place], terms_);
+  for (Link& link : links) {
+    calls_.emplace_back(&world_.exchanges.take(world_))->begin_for(*this, link, terms_);
   }
 }
 
-void Job::call_ended(std::size_t place, const Reply& reply) {
-  calls_[place] = nullptr;
-  if (!reply.succeeded() &&
-      !world_.fleets[replica_->service()].stages[stages_ - 1][place].optional) {
+void Job::call_ended(const Link& link, const Reply& reply) {
+  if (!reply.succeeded() && !link.optional) {
     reply_ = {.status = 502, .retries_spent = reply_.retries_spent || reply.retries_spent};
   }
   if (--calls_left_ == 0) {
@@ -155,9 +152,9 @@ void Job::thaw() {
 void Job::perish() {
   Agenda::cancel(*this);
   frozen_.reset();
-  for (Exchange*& call : calls_) {
-    if (call != nullptr) {
-      std::exchange(call, nullptr)->hang_up();
+  for (Exchange* call : calls_) {
+    if (call->is_for(*this)) {
+      call->hang_up();
     }
   }
   answer({.kind = Reply::Kind::connection_reset});

@@ -14,6 +14,7 @@
 namespace seawall::rehearsal::simulator {
 
 class Exchange;
+struct Link;
 class Replica;
 class World;
 
@@ -38,8 +39,8 @@ class Job final : public Actor {
   void freeze();
   void thaw();
 
-  /// The call at `place` in the present stage has ended.
-  void call_ended(std::size_t place, const Reply& reply);
+  /// A call of the present stage has ended.
+  void call_ended(const Link& link, const Reply& reply);
 
   void act() override;
 
@@ -70,7 +71,7 @@ class Job final : public Actor {
   /// While its replica is paused: the time that it still had to go.
   std::optional<Duration> frozen_;
   std::uint32_t cache_key_ = 0;
-  /// Stages begun so far, and the calls of the last. Those that have ended are null.
+  /// Stages begun so far, and the calls of the last. Those that have ended may serve others by now.
   std::size_t stages_ = 0;
   std::vector<Exchange*> calls_;
   std::size_t calls_left_ = 0;

@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include <vector>
 
+#include "rehearsal/simulator/memory.hpp"
+
 namespace seawall::rehearsal::simulator {
 
 inline constexpr std::size_t most_under_way = 1'000'000;
@@ -36,10 +38,12 @@ class Stock {
 
   void give_back(Item& item) { spare_.push_back(&item); }
 
-  [[nodiscard]] std::deque<Item>& all() { return all_; }
+  [[nodiscard]] std::pmr::deque<Item>& all() { return all_; }
 
  private:
-  std::deque<Item> all_;
+  HugePages pages_;
+  std::pmr::monotonic_buffer_resource arena_{HugePages::page_size, &pages_};
+  std::pmr::deque<Item> all_{&arena_};
   std::vector<Item*> spare_;
 };
 
