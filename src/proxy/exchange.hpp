@@ -78,6 +78,7 @@ class Exchange final : public http::Link, private http::StreamHandler, private e
   class Waker;
 
   void take_on(http::ServerStream& client, std::shared_ptr<Route> route);
+  http::ServerStream& retire();
 
   // From the client
   void on_body(std::string_view bytes) override;
@@ -98,13 +99,20 @@ class Exchange final : public http::Link, private http::StreamHandler, private e
   void cut(Leg& leg);
   void count_call(TimePoint ended);
 
-  // From the upstream
+  // exchange_answer.cpp: from the upstream
   void pass_interim(const http::ResponseHead& head);
   void take_answer(Leg& leg, const http::ResponseHead& head);
   void take_answer_body(std::string_view bytes);
   void take_answer_end(http::Fields trailers);
   void take_failure(Leg& leg, http::Failure why);
   void drop_answer();
+
+  // exchange_answer.cpp: to the client
+  void conclude();
+  [[nodiscard]] bool fall_back(const Error& error);
+  void relay_head(const Remarks& remarks);
+  void relay_body(std::string_view bytes);
+  void relay_end(http::Fields trailers);
 
   // exchange_grpc.cpp
   [[nodiscard]] Duration time_for_grpc(Duration planned) const;
@@ -114,14 +122,6 @@ class Exchange final : public http::Link, private http::StreamHandler, private e
   void settle(Verdict verdict);
   void on_stream_timer();
   void cut_stream(const Leg& leg, http::Failure why);
-
-  // To the client
-  void conclude();
-  [[nodiscard]] bool fall_back(const Error& error);
-  void relay_head(const Remarks& remarks);
-  void relay_body(std::string_view bytes);
-  void relay_end(http::Fields trailers);
-  http::ServerStream& retire();
 
   [[nodiscard]] TimePoint now() const { return lane_.loop.now(); }
   [[nodiscard]] Question question() const;

@@ -153,7 +153,7 @@ void KeyedExchange::claim() {
     finish();
     return;
   }
-  deadline_.set(std::min(callers, http::later(now, deadline_of(route_))));
+  deadline_.set(std::min(callers, http::later(now, route_.deadline())));
   claim_ = claim_for(key_, head, body_, route_);
   finish_by_ = http::later(now, claim_.finish_within);
   phase_ = Phase::claiming;

@@ -123,10 +123,6 @@ const config::Idempotency& idempotency_of(const Route& route) {
   return *route.config.idempotency;  // NOLINT(bugprone-unchecked-optional-access)
 }
 
-Duration deadline_of(const Route& route) {
-  return route.config.operation.deadline.value_or(route.upstream.config.guard.deadline);
-}
-
 store::Claim claim_for(std::string key, const http::RequestHead& head, std::string_view body,
                        const Route& route) {
   const config::Idempotency& settings = idempotency_of(route);
@@ -140,7 +136,7 @@ store::Claim claim_for(std::string key, const http::RequestHead& head, std::stri
        {head.method, std::string_view{site}, head.target, std::string_view{credentials}, body}) {
     request += hash(part);
   }
-  const Duration deadline = deadline_of(route);
+  const Duration deadline = route.deadline();
   const std::string_view path = head.target.substr(0, head.target.find('?'));
   return {
       .key = {std::move(key),

@@ -23,7 +23,6 @@ inline constexpr std::string_view key_field = "Idempotency-Key";
 [[nodiscard]] const config::Idempotency& idempotency_of(const Route& route);
 
 /// How long a caller waits, at most.
-[[nodiscard]] Duration deadline_of(const Route& route);
 
 [[nodiscard]] store::Claim claim_for(std::string key, const http::RequestHead& head,
                                      std::string_view body, const Route& route);

@@ -39,6 +39,11 @@ struct RouteState {
 };
 
 struct Route {
+  /// Its own, or else its upstream's.
+  [[nodiscard]] Duration deadline() const {
+    return config.operation.deadline.value_or(upstream.config.guard.deadline);
+  }
+
   const config::Route& config;
   const Upstream& upstream;
   std::shared_ptr<RouteState> state;
