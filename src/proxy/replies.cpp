@@ -113,7 +113,7 @@ Problem problem_of(const Error& error, std::optional<http::Failure> failure) {
     case Reason::throttled:
       return because(503, internal, "The upstream has been refusing requests.");
     case Reason::breaker_open:
-      return because(503, "destination_unavailable", "The upstream has been failing.");
+      return because(503, "destination_unavailable", "The upstream's circuit breaker is open.");
     case Reason::no_endpoint:
       return because(503, "destination_unavailable", "The upstream has no replica to try.");
     case Reason::held_back:
