@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "config/address.hpp"
 #include "http/tls.hpp"
 
@@ -36,9 +38,8 @@ http::Address socket_address(const config::Address& address) {
                               : http::Address::of_file(address.path);
 }
 
-Cluster::Cluster(Listener on_event, TimePoint now)
-    : on_event_(std::move(on_event)),
-      dependency_(std::make_shared<engine::Dependency>(GuardOptions{}, now)) {}
+Cluster::Cluster(EventLog& log, TimePoint now)
+    : log_(log), dependency_(std::make_shared<engine::Dependency>(GuardOptions{}, now)) {}
 
 Cluster::~Cluster() { replace_members({}); }
 
@@ -64,8 +65,8 @@ void Cluster::locate(const std::string& host, const std::vector<std::string>& ip
 
 void Cluster::apply(TimePoint now) {
   GuardOptions guard = settings_.guard;
-  guard.on_event = [on_event = on_event_, own = guard.on_event](const Event& event) {
-    on_event(event);
+  guard.on_event = [&log = log_, own = guard.on_event](const Event& event) {
+    log.write(event);
     if (own) {
       own(event);
     }
@@ -73,16 +74,23 @@ void Cluster::apply(TimePoint now) {
   guard.endpoints.clear();
   Members members;
   bool awaited = false;
+  bool overfull = false;
   for (std::size_t index = 0; index < settings_.addresses.size(); ++index) {
     const config::Address& written = settings_.addresses[index];
     awaited = awaited || (needs_lookup(written) && !located_.contains(written.host));
     for (const config::Address& place : places_of(written)) {
       const auto member = member_at(place, written);
-      if (members.size() < most_members && members.emplace(member->endpoint.name, member).second) {
+      if (members.size() == most_members) {
+        overfull = overfull || !members.contains(member->endpoint.name);
+      } else if (members.emplace(member->endpoint.name, member).second) {
         guard.endpoints.push_back(settings_.guard.endpoints[index]);
         guard.endpoints.back().address = member->endpoint.name;
       }
     }
+  }
+  if (!std::exchange(overfull_, overfull) && overfull) {
+    log_.warn(fmt::format("upstream {}: DNS gives more than {} addresses, so the rest are not used",
+                          guard.name, most_members));
   }
   // In this order, whatever the engine chooses can be found, and no request comes too early.
   const bool locating = awaited && members.empty();

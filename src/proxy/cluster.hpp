@@ -13,6 +13,7 @@
 #include "guard/dependency.hpp"
 #include "http/address.hpp"
 #include "http/client.hpp"
+#include "proxy/event_log.hpp"
 
 namespace seawall::proxy {
 
@@ -48,9 +49,8 @@ class Cluster {
     std::atomic<bool> listed = true;
   };
   using Members = std::map<std::string, std::shared_ptr<Member>, std::less<>>;
-  using Listener = std::function<void(const Event&)>;
 
-  Cluster(Listener on_event, TimePoint now);
+  Cluster(EventLog& log, TimePoint now);
   Cluster(const Cluster&) = delete;
   Cluster& operator=(const Cluster&) = delete;
   ~Cluster();
@@ -78,7 +78,7 @@ class Cluster {
                                                   const config::Address& written) const;
   void replace_members(Members members);
 
-  const Listener on_event_;
+  EventLog& log_;
   const std::shared_ptr<engine::Dependency> dependency_;
   std::atomic<std::size_t> size_ = 0;
   std::atomic<bool> locating_ = false;
@@ -89,6 +89,8 @@ class Cluster {
   http::ClientOptions options_;
   /// By DNS name, once its first lookup has ended.
   std::map<std::string, std::vector<std::string>> located_;
+  /// It has more addresses than it can take, and the log has said so.
+  bool overfull_ = false;
 
   /// Guards the next two against readers; a writer holds `changing_` as well.
   mutable std::mutex members_mutex_;

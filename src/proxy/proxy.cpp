@@ -225,9 +225,7 @@ class Proxy::State {
       log.warn(line);
     }
     stores_.open(config);
-    return std::make_shared<Topology>(
-        std::move(config), running, [this](const Event& event) { log.write(event); },
-        steady_clock::now());
+    return std::make_shared<Topology>(std::move(config), running, log, steady_clock::now());
   }
 
   /// Changes nothing if it throws.

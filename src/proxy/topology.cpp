@@ -60,8 +60,7 @@ bool Listener::trusts(const http::Address& peer) const {
       trusted_peers, [&peer](const http::Network& network) { return network.contains(peer); });
 }
 
-Topology::Topology(config::Config settings, const Topology* previous,
-                   const Cluster::Listener& on_event, TimePoint now)
+Topology::Topology(config::Config settings, const Topology* previous, EventLog& log, TimePoint now)
     : config(std::move(settings)),
       limits{.head_size = config.limits.head_size,
              .head_fields = static_cast<std::size_t>(config.limits.head_fields),
@@ -74,8 +73,7 @@ Topology::Topology(config::Config settings, const Topology* previous,
     const Upstream* before =
         previous != nullptr ? previous->find_upstream(each.guard.name) : nullptr;
     const http::ClientOptions options{.limits = limits, .connect_timeout = each.connect_timeout};
-    const auto cluster =
-        before != nullptr ? before->cluster : std::make_shared<Cluster>(on_event, now);
+    const auto cluster = before != nullptr ? before->cluster : std::make_shared<Cluster>(log, now);
     upstreams.push_back({each, options, cluster, cluster->dependency()});
   }
   for (const config::Listener& each : config.listeners) {

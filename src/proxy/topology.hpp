@@ -70,8 +70,7 @@ struct Listener {
 struct Topology {
   /// Shares what `previous`, if there is one, has learned, and changes none of it. Throws
   /// `std::runtime_error` if the configuration cannot be used.
-  Topology(config::Config settings, const Topology* previous, const Cluster::Listener& on_event,
-           TimePoint now);
+  Topology(config::Config settings, const Topology* previous, EventLog& log, TimePoint now);
   Topology(const Topology&) = delete;
   Topology& operator=(const Topology&) = delete;
 

@@ -248,7 +248,7 @@ TEST_F(Dns, Ipv6AddressesCountOnlyForANameThatHasNoOthers) {
   proxy.await("is at ::1\n");
 }
 
-TEST_F(Dns, AnAnswerTooLargeForADatagramIsTakenWhole) {
+TEST_F(Dns, AnAnswerTooLargeForADatagramIsReadWholeAndItsExcessIsLogged) {
   std::string hosts;
   for (int i = 0; i < 1100; ++i) {
     hosts += "127.1." + std::to_string(i / 200) + "." + std::to_string(i % 200 + 1) + " app.test\n";
@@ -256,6 +256,7 @@ TEST_F(Dns, AnAnswerTooLargeForADatagramIsTakenWhole) {
   server.publish(hosts);
   const proxy::Proxy proxy{parsed(file("app.test"))};
   EXPECT_TRUE(eventually([&] { return proxy.topology()->upstreams[0].cluster->size() == 1000; }));
+  Program{file("app.test")}.await("warning upstream app: DNS gives more than 1000 addresses");
 }
 
 TEST_F(Dns, WhatIsKnownOfAnAddressOutlastsARefreshAndAReload) {
