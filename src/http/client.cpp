@@ -12,6 +12,13 @@ namespace {
 
 constexpr std::size_t most_idle = 4096;
 
+/// The ways in which servers turn away a protocol: some in the handshake, and some only after it.
+bool is_rebuff(Failure failure) {
+  using enum Failure;
+  return failure == tls_alert || failure == tls_protocol || failure == closed ||
+         failure == malformed;
+}
+
 class Connection;
 
 class Pool final : public Http1Client {
@@ -22,6 +29,7 @@ class Pool final : public Http1Client {
   ClientStream& open(const RequestHead& head, ResponseHandler& handler, Reuse reuse) override;
   void close_idle() override;
   void adopt(Socket& socket) override;
+  [[nodiscard]] bool proven() const override { return proven_; }
 
  private:
   friend class Connection;
@@ -31,6 +39,7 @@ class Pool final : public Http1Client {
   ClientOptions options_;
   Roster<Connection> connections_;
   std::vector<Connection*> idle_;
+  bool proven_ = false;
 };
 
 class Connection final : public Link, private Socket::Owner, public ClientStream {
@@ -91,17 +100,20 @@ class Connection final : public Link, private Socket::Owner, public ClientStream
     if (piece.kind == Piece::Kind::flaw) {
       const bool too_large = state_ == State::head && reader_.flaw().status != 400;
       fail(too_large ? Failure::head_too_large : Failure::malformed);
-    } else if (piece.kind == Piece::Kind::head && reader_.head().status == 101) {
-      give_away(reader_.head(), bytes.substr(piece.used));
     } else if (piece.kind == Piece::Kind::head) {
-      take_head(reader_.head());
+      take_head(reader_.head(), bytes.substr(piece.used));
     } else if (state_ == State::body) {
       take_body(piece);
     }
     return piece.used;
   }
 
-  void take_head(const ResponseHead& head) {
+  void take_head(const ResponseHead& head, std::string_view unread) {
+    pool_.proven_ = true;
+    if (head.status == 101) {
+      give_away(head, unread);
+      return;
+    }
     if (head.status < 200) {
       handler_->on_interim(head);
       reader_.start(asked_head_);
@@ -218,8 +230,9 @@ class Connection final : public Link, private Socket::Owner, public ClientStream
   }
 
   void fail(Failure failure) {
+    const bool rebuffed = socket_.secure() && !pool_.proven_ && is_rebuff(failure);
     cut_off();
-    std::exchange(handler_, nullptr)->on_failure(failure);
+    std::exchange(handler_, nullptr)->on_failure(rebuffed ? Failure::no_http1 : failure);
   }
 
   void cut_off() {
@@ -259,7 +272,10 @@ ClientStream& Pool::open(const RequestHead& head, ResponseHandler& handler, Reus
   return *connection;
 }
 
-void Pool::adopt(Socket& socket) { connections_.add(*this).adopt(socket); }
+void Pool::adopt(Socket& socket) {
+  proven_ = true;
+  connections_.add(*this).adopt(socket);
+}
 
 void Pool::close_idle() {
   for (Connection* connection : std::exchange(idle_, {})) {

@@ -33,6 +33,9 @@ class Http1Client : public Client {
  public:
   /// Takes a new connection that another has made into the pool.
   virtual void adopt(Socket& socket) = 0;
+  /// Whether the server has chosen HTTP/1.1, or has answered in it. Until then, a request that it
+  /// turns away under TLS fails as `no_http1`, so make one only if it is known to be up.
+  [[nodiscard]] virtual bool proven() const = 0;
 };
 
 /// Keeps a pool of connections, and uses the newest first. The wait for a response head is the

@@ -40,7 +40,9 @@ enum class Failure : std::uint8_t {
   tls_alert,
   tls_protocol,
   no_http2,        ///< The server was taken to speak HTTP/2, and does not.
+  no_http1,        ///< The server speaks only HTTP/2, which cannot carry this request.
   stream_refused,  ///< An HTTP/2 server turned the request down unread.
+  bad_request,     ///< An HTTP/2 server reset the stream for a fault that it found in the request.
   stale,           ///< A reused connection proved to be dead or dirty as the request set out.
   closed,          ///< Any other close before an answer, or a client left.
   incomplete,

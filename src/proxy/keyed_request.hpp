@@ -22,8 +22,6 @@ inline constexpr std::string_view key_field = "Idempotency-Key";
 /// The rest take a route that has `idempotency`.
 [[nodiscard]] const config::Idempotency& idempotency_of(const Route& route);
 
-/// How long a caller waits, at most.
-
 [[nodiscard]] store::Claim claim_for(std::string key, const http::RequestHead& head,
                                      std::string_view body, const Route& route);
 

@@ -43,6 +43,13 @@ Problem problem_of(http::Failure failure) {
       return failed(502, "tls_protocol_error", "The TLS handshake with the upstream failed.");
     case http::Failure::no_http2:
       return failed(502, "http_protocol_error", "The upstream does not speak HTTP/2.");
+    case http::Failure::no_http1:
+      // Not 502, which a hop above would hold against this one.
+      return failed(501, "http_upgrade_failed",
+                    "The upstream speaks only HTTP/2, and a WebSocket needs HTTP/1.1.");
+    case http::Failure::bad_request:
+      return failed(502, "http_protocol_error",
+                    "The upstream does not take this request over HTTP/2.");
     case http::Failure::stream_refused:
       return failed(502, "connection_refused", "The upstream refused the stream.");
     case http::Failure::incomplete:

@@ -65,7 +65,11 @@ engine::Report judge(http::Failure failure, bool sent, bool replicas_left) {
   if (failure == no_resources || (failure == no_ports && !replicas_left)) {
     return {.refusal = Reason::bulkhead_full};
   }
-  if (failure == head_too_large) {
+  // Any client can bring these about, so none may open the breaker for the others.
+  if (failure == no_http1) {
+    return {.verdict = {.outcome = Outcome::ignored}};
+  }
+  if (failure == head_too_large || failure == bad_request) {
     return {.verdict = {.outcome = Outcome::permanent, .server_fault = true}};
   }
   const bool timed_out = failure == read_timeout || failure == write_timeout;

@@ -25,8 +25,10 @@ enum class Kind : std::uint8_t {
 inline constexpr std::uint8_t end_stream = 1;
 inline constexpr std::uint8_t ack = 1;
 inline constexpr std::uint8_t end_headers = 4;
+inline constexpr std::uint32_t protocol_error = 1;
 inline constexpr std::uint32_t refused_stream = 7;
 inline constexpr std::uint32_t cancel = 8;
+inline constexpr std::uint32_t http1_required = 13;
 inline constexpr std::uint32_t enhance_your_calm = 11;
 inline constexpr std::uint32_t initial_window_size = 4;
 /// ":status: 200" in HPACK.

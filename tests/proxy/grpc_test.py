@@ -4,6 +4,7 @@ Messages are plain bytes, so nothing has to be generated.
 """
 
 import concurrent.futures
+import http.client
 import os
 import queue
 import signal
@@ -86,13 +87,13 @@ class ProxyTest(unittest.TestCase):
         """The settings are the insides of YAML flow maps."""
         endpoints = ", ".join(f"{self.scheme}://127.0.0.1:{port}" for port in ports)
         routes = f"{{upstream: app, {route}}}, {more_routes}"
-        self.proxy, address = running.start_proxy(
+        self.proxy, self.address = running.start_proxy(
             "threads: 1\n"
             f"listeners: [{{address: 0, {self.listener_keys}routes: [{routes}]}}]\n"
             f"upstreams: {{app: {{endpoints: [{endpoints}], {self.upstream_keys}{upstream}}}}}\n",
             self.addCleanup,
         )
-        self.channel = self.connect(address)
+        self.channel = self.connect(self.address)
         self.addCleanup(self.channel.close)
 
     def call(self, request=b"", kind="unary_unary", method="/shop.Stock/Get", **options):
@@ -230,6 +231,28 @@ class PassingOverTls(Passing):
 
     def connect(self, address):
         return grpc.secure_channel(address, self.client_credentials, CLIENT_OPTIONS)
+
+
+class WebSockets(ProxyTest):
+    scheme = "https"
+
+    def shake_hands(self):
+        connection = http.client.HTTPConnection(self.address, timeout=PATIENCE)
+        self.addCleanup(connection.close)
+        connection.request("GET", "/", headers={"Connection": "Upgrade", "Upgrade": "websocket"})
+        return connection.getresponse().status
+
+    def test_a_server_is_not_blamed_for_having_no_http1_but_is_for_being_down(self):
+        pem, key = running.make_identity(running.make_folder(self.addCleanup))
+        identity = key.read_bytes(), pem.read_bytes()
+        self.server_credentials = grpc.ssl_server_credentials([identity])
+        server = self.serve(echo)
+        breaker = "breaker: {min_calls: 2, failure_rate: 10%, open_for: 1h}"
+        self.start(server.port, upstream=f"tls: {{ca: {pem}}}, {breaker}")
+        self.assertEqual([self.shake_hands() for _ in range(10)], [501] * 10)
+        self.assertEqual(self.call(b"still served"), b"still served")
+        server.stop()
+        self.assertIn(503, [self.shake_hands() for _ in range(10)])
 
 
 class Deadlines(ProxyTest):

@@ -214,6 +214,20 @@ TEST(Http2, APostThatIsResetOtherwiseMayHaveRun) {
             "unknown");
 }
 
+TEST(Http2, ARequestThatTheUpstreamFindsFaultWithIsNotRetriedAndOpensNoBreaker) {
+  for (const std::uint32_t code : {protocol_error, http1_required}) {
+    const Origin origin{refusing_by_turns([code](std::uint32_t stream) {
+                          return Frame{Kind::reset, 0, stream, octets(code)};
+                        }),
+                        Origin::Reads::head_only};
+    const Program proxy{
+        before("h2c", origin.port(), {.upstream = "breaker: {min_calls: 2, failure_rate: 10%}"})};
+    for (int i = 0; i < 10; ++i) {
+      EXPECT_EQ(Wire{proxy.port()}.ask(get()).status(), i % 2 == 0 ? 502 : 200);
+    }
+  }
+}
+
 /// Its first connection answers the stream `answered` alone, and ends when the next one comes.
 Origin::Script closing_after(std::uint32_t answered, std::atomic<int>& seen) {
   return [answered, &seen](Wire& wire, const Message& /*greeting*/) {

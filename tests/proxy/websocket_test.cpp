@@ -70,6 +70,20 @@ TEST(WebSocket, TheyTalkOverTlsOnBothSides) {
   EXPECT_EQ(ending.out, "4001\n") << ending.err;
 }
 
+TEST(WebSocket, AHandshakeGoesOverHttp1ToAServerThatPrefersHttp2) {
+  const Authority ca;
+  ca.issue("server");
+  const Nginx nginx{"ssl http2", "ssl_certificate " + ca.pem("server") + "; ssl_certificate_key " +
+                                     ca.key("server") + "; return 200 $server_protocol;"};
+  const Program proxy{
+      "listeners: {address: 0, routes: {upstream: app}}\n"
+      "upstreams: {app: {endpoints: 'https://" +
+      at(nginx.port()) + "', tls: {ca: " + ca.pem("ca") + "}}}"};
+  Wire wire{proxy.port()};
+  EXPECT_EQ(wire.ask(get("/", upgrade)).body, "HTTP/1.1");
+  EXPECT_EQ(wire.ask(get()).body, "HTTP/2.0");
+}
+
 TEST(WebSocket, ADrainCountsABusyOneAndTellsItToGoAwayBetweenFrames) {
   const ReservedPort port;
   const Process server = python({"serve", std::to_string(port.port())});

@@ -210,10 +210,13 @@ class Connection final : public Session {
 };
 
 ClientStream& Pool::open(const RequestHead& head, ResponseHandler& handler, Reuse reuse) {
-  if (chose_http1_ || (head.websocket && options_.tls)) {
+  Connection* connection = with_room();
+  // Only a live HTTP/2 connection tells a server that has no HTTP/1.1 from one that is failing.
+  if (chose_http1_ ||
+      (head.websocket && options_.tls && (connection != nullptr || http1_->proven()))) {
     return http1_->open(head, handler, reuse);
   }
-  if (Connection* connection = with_room()) {
+  if (connection != nullptr) {
     return connection->begin(head, handler);
   }
   Waiting& waiting = waiting_.add(waiting_, head, handler);

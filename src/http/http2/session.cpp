@@ -101,6 +101,8 @@ struct Session::Callbacks {
   static int received(nghttp2_session* /*raw*/, const nghttp2_frame* frame, void* user) {
     if (frame->hd.type == NGHTTP2_GOAWAY) {
       self(user).peers_last_stream_ = frame->goaway.last_stream_id;
+    } else if (frame->hd.type == NGHTTP2_RST_STREAM) {
+      self(user).peers_last_reset_ = frame->hd.stream_id;
     }
     self(user).on_frame(*frame);
     const bool last = (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
@@ -133,9 +135,7 @@ struct Session::Callbacks {
   static int closed(nghttp2_session* /*raw*/, std::int32_t id, std::uint32_t code, void* user) {
     Session& session = self(user);
     if (Channel* channel = session.channel(id)) {
-      const bool left_out = code == NGHTTP2_REFUSED_STREAM && id > session.peers_last_stream_;
-      const Failure usual = code == NGHTTP2_PROTOCOL_ERROR ? Failure::malformed : Failure::closed;
-      session.dismiss(*channel, code, left_out ? Failure::stale : usual);
+      session.dismiss(*channel, code, session.cause_of_close(id, code));
       if (session.streams_ == 0) {
         session.on_idle();
       }
@@ -234,6 +234,19 @@ void Session::drop_streams(Failure why) {
 void Session::enrol(Channel& channel) {
   channels_.push_back(channel);
   ++streams_;
+}
+
+Failure Session::cause_of_close(std::int32_t id, std::uint32_t code) const noexcept {
+  switch (code) {
+    case NGHTTP2_REFUSED_STREAM:
+      return id > peers_last_stream_ ? Failure::stale : Failure::closed;
+    case NGHTTP2_PROTOCOL_ERROR:
+      return id == peers_last_reset_ ? Failure::bad_request : Failure::malformed;
+    case NGHTTP2_HTTP_1_1_REQUIRED:
+      return Failure::bad_request;
+    default:
+      return Failure::closed;
+  }
 }
 
 void Session::dismiss(Channel& channel, std::uint32_t code, Failure why) {

@@ -55,6 +55,7 @@ class Session : public Link, protected Socket::Owner {
   struct Callbacks;
 
   void enrol(Channel& channel);
+  [[nodiscard]] Failure cause_of_close(std::int32_t id, std::uint32_t code) const noexcept;
   void dismiss(Channel& channel, std::uint32_t code, Failure why);
 
   std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> raw_{nullptr, nghttp2_session_del};
@@ -68,6 +69,8 @@ class Session : public Link, protected Socket::Owner {
   Channel* reading_ = nullptr;
   /// The last that the peer will take up, by its GOAWAY.
   std::int32_t peers_last_stream_ = INT32_MAX;
+  /// The stream that the peer reset last.
+  std::int32_t peers_last_reset_ = 0;
   Task sender_;
   /// Runs while the socket is congested.
   Timer stall_;
