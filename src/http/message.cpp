@@ -15,11 +15,7 @@ constexpr const char* date_form = "%a, %d %b %Y %H:%M:%S GMT";
 }  // namespace
 
 void OwnedFields::assign(Fields fields) {
-  std::size_t size = 0;
-  for (const Field& field : fields) {
-    size += field.name.size() + field.value.size();
-  }
-  text_.resize(size);
+  text_.resize(size_of(fields));
   char* next = text_.data();
   const auto copy = [&next](std::string_view text) {
     const char* start = next;

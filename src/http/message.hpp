@@ -122,6 +122,15 @@ class Digits {
   return std::nullopt;
 }
 
+/// Of the names and values together.
+[[nodiscard]] inline std::size_t size_of(Fields fields) noexcept {
+  std::size_t size = 0;
+  for (const Field& field : fields) {
+    size += field.name.size() + field.value.size();
+  }
+  return size;
+}
+
 /// Takes the next member off a comma-separated list. Empty at the list's end.
 [[nodiscard]] std::string_view take_member(std::string_view& list) noexcept;
 

@@ -1,13 +1,12 @@
 #include "proxy/ceilings.hpp"
 
 #include "http/acceptor.hpp"
-#include "proxy/memory.hpp"
 
 namespace seawall::proxy {
 
-void Ceilings::follow(const config::Limits& limits) {
-  most_connections_ = limits.connections.value_or(http::Acceptor::most_connections());
-  most_memory_ = memory_ceiling(limits);
+void Ceilings::follow(const config::Config& config) {
+  most_connections_ = config.limits.connections.value_or(http::Acceptor::most_connections());
+  most_memory_ = memory_ceiling(config);
 }
 
 Seat Ceilings::seat() {

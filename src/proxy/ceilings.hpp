@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "config/config.hpp"
+#include "proxy/memory.hpp"
 #include "proxy/ticket.hpp"
 
 namespace seawall::proxy {
@@ -17,13 +18,13 @@ struct Seat {
   bool standing = false;
 };
 
-/// Thread-safe, but one thread gives out the seats and one measures the memory.
+/// Thread-safe, but one thread gives out the seats.
 class Ceilings {
  public:
   /// Standing room costs memory too.
   static constexpr std::size_t most_standing = 256;
 
-  void follow(const config::Limits& limits);
+  void follow(const config::Config& config);
 
   /// For a new connection.
   [[nodiscard]] Seat seat();
@@ -31,6 +32,7 @@ class Ceilings {
   /// How many connections have found it `full`.
   [[nodiscard]] std::uint64_t overflow() const noexcept { return overflow_; }
 
+  [[nodiscard]] std::size_t measure_memory() const { return gauge_.read().held; }
   /// Memory is short from the ceiling on, until a tenth of it is free again.
   void set_memory(std::size_t bytes) noexcept;
   [[nodiscard]] bool short_of_memory() const noexcept { return short_of_memory_; }
@@ -45,6 +47,7 @@ class Ceilings {
   [[nodiscard]] std::size_t most_connections() const noexcept { return most_connections_; }
 
  private:
+  const MemoryGauge gauge_;
   const Ticket seated_ = make_ticket();
   const Ticket standing_ = make_ticket();
   std::atomic<std::size_t> most_connections_ = 0;

@@ -61,6 +61,7 @@ void Exchange::begin(http::ServerStream& client, std::shared_ptr<Route> route,
   callers_deadline_ = terms_.deadline;
   awaits_continue_ = head.expects_continue;
   yields_memory_ = route_->config.guarded && !lane_.ceilings.short_of_memory();
+  lane_.take_in(target.size() + http::size_of(head.fields));
 
   const bool small = head.length && *head.length <= replay_size_;
   if (head.has_body && small && !head.expects_continue) {
@@ -128,6 +129,8 @@ void Exchange::on_body(std::string_view bytes) {
   awaits_continue_ = false;
   upload_.add(bytes);
   pump_upload();
+  // What has been passed on and forgotten costs nothing.
+  lane_.take_in(std::min(bytes.size(), upload_.kept().size()));
 }
 
 void Exchange::on_end(http::Fields trailers) {

@@ -69,6 +69,8 @@ void KeyedExchange::begin(http::ServerStream& client, std::string_view target) {
     return;
   }
 
+  yields_memory_ = !lane_.ceilings.short_of_memory();
+  lane_.take_in(target.size() + http::size_of(head.fields));
   peer_ = client.peer();
   method_ = head.method;
   authority_ = head.authority;
@@ -91,11 +93,15 @@ void KeyedExchange::on_body(std::string_view bytes) {
   if (body_.size() + bytes.size() > idempotency_of(route_).body_size) {
     refuse(too_large);
     finish();
+  } else if (lane_.ceilings.short_of_memory() && yields_memory_) {
+    lane_.shed(*std::exchange(client_, nullptr), no_memory);
+    finish();
   } else if (!memory_.grow(bytes.size())) {
     refuse(no_room, {.retry_after = a_moment});
     finish();
   } else {
     body_ += bytes;
+    lane_.take_in(bytes.size());
   }
 }
 

@@ -111,6 +111,8 @@ class KeyedExchange final : public http::Link, private http::StreamHandler {
   std::string target_;
   http::OwnedFields fields_;
   std::string body_;
+  /// Unless it is one of those that are let past the memory ceiling.
+  bool yields_memory_ = false;
 
   store::Claim claim_;
   TimePoint finish_by_{};

@@ -32,13 +32,25 @@ struct Lane {
     reject(client, ceiling, {.reason = Reason::shed, .retry_after = std::chrono::seconds{1}});
   }
 
+  /// Counts what requests bring in, since a flood would be far past the memory ceiling by the
+  /// monitor's next look.
+  void take_in(std::size_t bytes) {
+    constexpr std::size_t between_looks = std::size_t{1024} * 1024;
+    unmeasured += bytes;
+    if (unmeasured >= between_looks && !ceilings.short_of_memory()) {
+      unmeasured = 0;
+      ceilings.set_memory(ceilings.measure_memory());
+    }
+  }
+
   http::Loop& loop;
-  const Ceilings& ceilings;
+  Ceilings& ceilings;
   /// The newest. A request reads its own route's settings through the route.
   std::shared_ptr<Topology> topology;
   http::Roster<Exchange>& exchanges;
   unsigned number;
   engine::Random random;
+  std::size_t unmeasured = 0;
   Clients clients{loop};
   Forwarding forwarding{topology->config.name};
   Replies replies{topology->config.name};

@@ -10,7 +10,6 @@ namespace {
 
 using Turn = Spell::Turn;
 
-/// Even over loopback, a flood adds only some tens of MiB in this time.
 constexpr std::chrono::milliseconds between_looks{20};
 constexpr std::chrono::milliseconds between_trims{500};
 constexpr double saturated_share = 0.9;
@@ -61,17 +60,19 @@ void Monitor::look() {
 }
 
 void Monitor::look_at_memory() {
-  std::size_t bytes = gauge_.read();
+  // A worker may have found it so, and have shed requests since the last look.
+  const bool was_short = ceilings_.short_of_memory();
+  std::size_t bytes = ceilings_.measure_memory();
   // What has been freed stays resident until the allocator is told to give it back.
-  const bool scarce = ceilings_.short_of_memory() || bytes >= ceilings_.most_memory();
+  const bool scarce = was_short || bytes >= ceilings_.most_memory();
   if (scarce && loop_.now() >= next_trim_) {
     next_trim_ = loop_.now() + between_trims;
     malloc_trim(0);
-    bytes = gauge_.read();
+    bytes = ceilings_.measure_memory();
   }
   ceilings_.set_memory(bytes);
 
-  const Turn turn = memory_.look(ceilings_.short_of_memory(), loop_.now());
+  const Turn turn = memory_.look(was_short || ceilings_.short_of_memory(), loop_.now());
   if (turn == Turn::began) {
     log_.warn(fmt::format("at the memory ceiling, with {} of {} MiB in use, so requests are shed",
                           mebibytes(bytes), mebibytes(ceilings_.most_memory())));

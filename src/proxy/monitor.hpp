@@ -6,7 +6,6 @@
 #include "http/loop.hpp"
 #include "proxy/ceilings.hpp"
 #include "proxy/event_log.hpp"
-#include "proxy/memory.hpp"
 #include "proxy/spell.hpp"
 #include "proxy/strain.hpp"
 #include "proxy/vitals.hpp"
@@ -46,7 +45,6 @@ class Monitor {
   Ceilings& ceilings_;
   const std::vector<const Strain*> workers_;
 
-  MemoryGauge gauge_;
   TimePoint next_trim_{};
   Spell memory_;
   Spell strain_;

@@ -14,6 +14,7 @@
 #include "config/tls.hpp"
 #include "proxy/discovery.hpp"
 #include "proxy/doors.hpp"
+#include "proxy/memory.hpp"
 #include "proxy/monitor.hpp"
 #include "proxy/overseer.hpp"
 #include "proxy/processors.hpp"
@@ -87,8 +88,7 @@ class Proxy::State {
   State(config::Config config, Logging logging) : log(logging == Logging::on) {
     access_log_.direct_to(open_access_log(config.access_log));
     const auto topology = prepare(std::move(config), nullptr);
-    const auto& threads = topology->config.threads;
-    const unsigned count = threads ? *threads : usable_processors();
+    const unsigned count = worker_count(topology->config);
     std::vector<const Strain*> strains;
     for (unsigned number = 0; number < count; ++number) {
       workers_.emplace_back(topology, Commons{stores_, ceilings_, access_log_}, number);
@@ -231,7 +231,7 @@ class Proxy::State {
   /// Changes nothing if it throws.
   void put_into_effect(const std::shared_ptr<Topology>& topology) {
     doors_->follow(*topology);
-    ceilings_.follow(topology->config.limits);
+    ceilings_.follow(topology->config);
     topology->take_effect(steady_clock::now());
     const std::lock_guard lock{current_mutex_};
     topology_ = topology;
@@ -318,6 +318,7 @@ class Proxy::State {
 
 Proxy::Proxy(config::Config config, Logging logging) {
   grow_descriptor_table();
+  share_heap_if_capped();
   state_ = std::make_unique<State>(std::move(config), logging);
 }
 

@@ -21,8 +21,9 @@ std::shared_ptr<RouteState> fresh_state(const config::Route& route, const Upstre
 }
 
 /// A cache that could reach the memory ceiling by itself would keep the proxy there for good.
-std::shared_ptr<StaleCache> make_stale_cache(const config::Limits& limits) {
-  return std::make_shared<StaleCache>(std::min(limits.stale_size, memory_ceiling(limits) / 2));
+std::shared_ptr<StaleCache> make_stale_cache(const config::Config& config) {
+  return std::make_shared<StaleCache>(
+      std::min(config.limits.stale_size, memory_ceiling(config) / 2));
 }
 
 /// What must stay the same for a route to keep its state.
@@ -67,7 +68,7 @@ Topology::Topology(config::Config settings, const Topology* previous, EventLog& 
              .head_timeout = config.limits.head_timeout,
              .idle_timeout = config.limits.idle_timeout,
              .websocket_idle_timeout = config.limits.websocket_idle_timeout},
-      stale(previous != nullptr ? previous->stale : make_stale_cache(config.limits)),
+      stale(previous != nullptr ? previous->stale : make_stale_cache(config)),
       rejections(previous != nullptr ? previous->rejections : std::make_shared<Rejections>()) {
   for (const config::Upstream& each : config.upstreams) {
     const Upstream* before =

@@ -18,7 +18,7 @@ namespace seawall::proxy {
 /// What all workers use, whatever the topology.
 struct Commons {
   Stores& stores;
-  const Ceilings& ceilings;
+  Ceilings& ceilings;
   LineWriter& access_log;
 };
 

@@ -114,7 +114,7 @@ TEST(Ceilings, RequestsThatWereLetInBeforeTheirBodiesCameAreShedToo) {
 
 TEST(Ceilings, StandingRoomIsBoundedAndMemoryMustFallWellBelowItsCeiling) {
   proxy::Ceilings ceilings;
-  ceilings.follow({.memory = 1000, .connections = 1000});
+  ceilings.follow({.limits = {.memory = 1000, .connections = 1000}});
   ceilings.set_memory(1000);
   std::vector<proxy::Seat> seats(proxy::Ceilings::most_standing);
   for (proxy::Seat& seat : seats) {

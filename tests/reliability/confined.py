@@ -18,9 +18,10 @@ import unittest
 KIB = 1 << 10
 MIB = 1 << 20
 PATIENCE = 30
+CONFINE = ["setpriv", "--pdeathsig=KILL", "prlimit", "--cpu=3", "--core=0"]
 # Memory that is asked for counts, used or not, so the threads' stacks are kept small.
-CAPS = ["setpriv", "--pdeathsig=KILL",
-        "prlimit", f"--data={96 * MIB}", f"--stack={MIB}", "--cpu=3", "--core=0"]
+MEMORY = (f"--data={96 * MIB}", f"--stack={MIB}")
+CAPS = [*CONFINE, *MEMORY]
 PROGRAM = os.environ["SEAWALL_PROGRAM"]
 
 
@@ -54,7 +55,8 @@ class Confined(unittest.TestCase):
         return subprocess.run([*CAPS, *caps, PROGRAM, *arguments], cwd=self.folder, text=True,
                               stdout=stdout, stderr=subprocess.PIPE, check=False)
 
-    def start(self, behave=Service.answer, route=None, caps=(), environment=None, **top):
+    def start(self, behave=Service.answer, route=None, caps=(), environment=None, memory=MEMORY,
+              **top):
         """Sets `service`, `proxy`, and the `port` and `admin_port` that it listens on."""
         self.service = self.enterContext(Server(("127.0.0.1", 0), Service))
         self.service.paths, self.service.behave = [], behave
@@ -65,9 +67,9 @@ class Confined(unittest.TestCase):
             "listeners": {"address": 0, "routes": {"upstream": "app"} | (route or {})},
             "upstreams": {"app": {"endpoints": self.service.server_port}}} | top))
         self.proxy = self.enterContext(subprocess.Popen(
-            [*CAPS, *caps, PROGRAM, "proxy", "--config", "seawall.yaml"], cwd=self.folder,
-            env=os.environ | (environment or {}), text=True, stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE))
+            [*CONFINE, *memory, *caps, PROGRAM, "proxy", "--config", "seawall.yaml"],
+            cwd=self.folder, env=os.environ | (environment or {}), text=True,
+            stdout=subprocess.PIPE, stderr=subprocess.PIPE))
         self.addCleanup(self.stop)
         self.port, self.admin_port = (
             int(self.await_line(words).split("127.0.0.1:")[1].split()[0])

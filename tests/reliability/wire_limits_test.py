@@ -17,6 +17,7 @@ HEADERS, RESET, SETTINGS, PING, CONTINUATION = 1, 3, 4, 6, 9
 END_OF_BOTH = 5
 # GET http://a/ in HPACK.
 GET = b"\x82\x86\x84\x01\x01a"
+ONE_AT_A_TIME = {"concurrency": {"limit": 1, "max_wait": "1h"}}
 
 
 def frame(kind, payload=b"", stream=0, flags=0):
@@ -28,6 +29,26 @@ PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(SETTINGS)
 
 def endless(piece):
     return itertools.repeat(piece * (64 * KIB // len(piece) + 1))
+
+
+def await_ping(client):
+    """Returns once the proxy has dealt with all that was sent to it."""
+    with client.makefile("rb") as frames:
+        # The first may be answered ahead of what was read with it.
+        for _ in range(2):
+            client.sendall(frame(PING, bytes(8)))
+            kind = None
+            while kind != PING:
+                head = frames.read(9)
+                kind = head[3]
+                frames.read(int.from_bytes(head[:3]))
+
+
+def hold_unless_keyed(service):
+    if "Idempotency-Key" in service.headers:
+        service.answer()
+    else:
+        service.rfile.read()
 
 
 class WireLimits(Confined):
@@ -44,8 +65,8 @@ class WireLimits(Confined):
             self.assertLess(sent, PLENTY, "nothing was refused")
         return int(client.recv(12, socket.MSG_WAITALL)[9:])
 
-    def memory(self):
-        return json.loads(self.ask("/status", port=self.admin_port).body)["memory_bytes"]
+    def status(self):
+        return json.loads(self.ask("/status", port=self.admin_port).body)
 
     def expect_service(self):
         self.eventually(lambda: self.ask(headers={"Idempotency-Key": "k"}).status == 200)
@@ -135,17 +156,71 @@ class WireLimits(Confined):
                     pass
         self.expect_service()
 
-    def test_a_crowd_that_would_use_more_memory_than_there_is(self):
-        self.start(limits={"memory": "24MiB", "replay_size": "1MiB"})
-        unfinished = POST + b"Content-Length: %d\r\n\r\n" % MIB + bytes(MIB - 1)
-        crowd = []
-        for number in range(150):
-            crowd.append(client := self.connect())
-            client.sendall(unfinished)
-            # Memory is only looked at now and then, so each waits until it is refused or counted.
-            self.eventually(lambda: select.select([client], [], [], 0)[0] or
-                            self.memory() > (number - 5) * MIB)
+    def expect_shedding(self, crowd):
         self.await_line("at the memory ceiling")
+        for client in crowd:
+            client.close()
+        self.expect_service()
+
+    def flood_with_bodies(self, fields=b"", **settings):
+        """Every head is let in before the first body comes, and no body ends."""
+        self.start(limits={"replay_size": "1MiB"}, **settings)
+        crowd = [self.connect() for _ in range(200)]
+        for client in crowd:
+            client.sendall(POST + fields + b"Content-Length: %d\r\n\r\n" % MIB)
+        for client in crowd:
+            client.sendall(bytes(MIB - 1))
+        refused = select.select(crowd, [], [], PATIENCE)[0]
+        self.assertIn(b"memory_ceiling", refused[0].recv(KIB))
+        self.expect_shedding(crowd)
+
+    def test_a_flood_of_bodies_under_a_cap_on_data(self):
+        self.flood_with_bodies()
+
+    def test_a_flood_of_bodies_under_a_cap_on_address_space(self):
+        self.flood_with_bodies(memory=[f"--as={200 * MIB}", f"--stack={8 * MIB}"])
+
+    def test_a_flood_of_keyed_bodies(self):
+        self.flood_with_bodies(b"Idempotency-Key: k\r\n", route={"idempotency": "on"})
+
+    def crowd_in(self, count, first=b"", rest=b""):
+        """Fills `count` HTTP/2 connections with GETs that have these further fields."""
+        crowd = [self.connect() for _ in range(count)]
+        for client in crowd:
+            client.sendall(PREFACE + frame(HEADERS, GET + first, 1, END_OF_BOTH) + b"".join(
+                frame(HEADERS, GET + rest, stream, END_OF_BOTH) for stream in range(3, 512, 2)))
+        return crowd
+
+    def test_a_flood_of_large_heads_that_cost_their_sender_nothing(self):
+        self.start(hold_unless_keyed, ONE_AT_A_TIME)
+        # A field of 4,000 bytes enters the table, and each later head names it 15 times.
+        crowd = self.crowd_in(16, b"\x40\x01a\x7f\xa1\x1e" + b"a" * 4000, b"\xbe" * 15)
+        for client in crowd:
+            await_ping(client)
+        self.expect_shedding(crowd)
+
+    def test_more_requests_than_the_queue_holds(self):
+        self.start(hold_unless_keyed, ONE_AT_A_TIME, limits={"memory": "64MiB"})
+        crowd = self.crowd_in(20)
+        for client in crowd:
+            await_ping(client)
+        metrics = self.ask("/metrics", port=self.admin_port).body.decode()
+        self.assertRegex(metrics, r'reason="bulkhead_full".* %d\n' % (20 * 256 - 4096 - 1))
+        for client in crowd:
+            client.close()
+        self.expect_service()
+
+    def test_more_connections_than_can_even_be_refused(self):
+        self.start(hold_unless_keyed, limits={"connections": 1})
+        crowd = [self.connect()]
+        crowd[0].sendall(b"GET / HTTP/1.1\r\nHost: a\r\n\r\n")
+        self.eventually(lambda: self.service.paths)
+        self.assertIn(b"connection_ceiling", self.ask().body)
+        for _ in range(900):
+            crowd.append(client := self.connect())
+            with contextlib.suppress(ConnectionError):
+                client.sendall(POST + b"A: " + b"a" * 60 * KIB)
+        self.assertLessEqual(self.status()["connections"], 1 + 256)
         for client in crowd:
             client.close()
         self.expect_service()

@@ -33,6 +33,7 @@ class FieldBlock {
   /// Makes `control` and `fields` valid, until the next `clear`.
   void finish();
 
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] bool too_large() const noexcept { return too_large_; }
   [[nodiscard]] const Control& control() const noexcept { return control_; }
   [[nodiscard]] Fields fields() const noexcept { return fields_; }

@@ -19,6 +19,10 @@ constexpr std::chrono::seconds round_trip{1};
 constexpr int reset_burst = 1000;
 constexpr std::chrono::milliseconds between_resets{10};
 
+/// HPACK lets one read bring hundreds of the largest heads. Past this much, the service hears of
+/// those at hand, and can refuse them, before more are unpacked.
+constexpr std::size_t most_unpresented = std::size_t{1024} * 1024;
+
 constexpr Flaw bad_host{400, "The request needs one valid :authority, and no Host that differs."};
 
 std::optional<Flaw> flaw_in(const FieldBlock& block) {
@@ -56,6 +60,7 @@ class Server::Request final : public Channel, private ServerStream {
   }
 
   [[nodiscard]] bool has_head() const noexcept { return head_complete_; }
+  [[nodiscard]] std::size_t head_size() const noexcept { return head_.size(); }
 
   /// For a request that is over, or that the service will never hear of. HPACK makes a large head
   /// of a few bytes and the client can keep the stream open, so a refusal must not keep the head.
@@ -243,6 +248,11 @@ class Server::Connection final : public Session {
   }
 
   void on_new_stream(std::int32_t id) override {
+    const auto* previous = arrivals_.empty() ? nullptr : find_request(arrivals_.back());
+    unpresented_ += previous != nullptr ? previous->head_size() : 0;
+    if (unpresented_ > most_unpresented) {
+      present_arrivals();
+    }
     Request& request = server_.requests_.reuse(server_);
     request.begin(*this, id, peer_, service_);
     // nghttp2 takes streams until a GOAWAY has left, and the client will think that these never
@@ -255,12 +265,18 @@ class Server::Connection final : public Session {
     head_timer_.cancel();
   }
 
+  /// Null if that stream is not on the wire.
+  [[nodiscard]] Request* find_request(std::int32_t id) const {
+    return static_cast<Request*>(channel(id));
+  }
+
   // Nothing may come between the parts of a head, so any but the last that lacks one is being
   // reset.
   void present_arrivals() {
+    unpresented_ = 0;
     const std::int32_t last = arrivals_.empty() ? 0 : arrivals_.back();
     std::erase_if(arrivals_, [this, last](std::int32_t id) {
-      auto* request = static_cast<Request*>(channel(id));
+      Request* request = find_request(id);
       if (request == nullptr) {
         return true;
       }
@@ -369,6 +385,8 @@ class Server::Connection final : public Session {
   Timer head_timer_;
   /// The streams that the service is yet to hear of.
   std::vector<std::int32_t> arrivals_;
+  /// The size of their heads, but for the last.
+  std::size_t unpresented_ = 0;
   TimePoint idle_since_{};
   TimePoint resets_forgiven_at_{};
   Phase phase_ = Phase::open;
