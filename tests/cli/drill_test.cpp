@@ -431,7 +431,7 @@ TEST_F(Drill, TheLivePageShowsWhatTheGuardRefusesDuringAFault) {
   EXPECT_THAT(page.console, testing::IsEmpty());
   EXPECT_THAT(page.dom, HasSubstr("<h2>app</h2>"));
   EXPECT_THAT(page.dom, HasSubstr(">Refusing "));
-  EXPECT_THAT(page.dom, HasSubstr("The upstream has been failing"));
+  EXPECT_THAT(page.dom, HasSubstr("The upstream's circuit breaker is open"));
   drill.signal(SIGINT);
   EXPECT_EQ(drill.wait().status, 3);
 }

@@ -62,7 +62,7 @@ const CAUSES = {
   bulkhead_full: "A fixed concurrency limit is full",
   shed: "Overloaded",
   throttled: "The upstream says that it is overloaded",
-  breaker_open: "The upstream has been failing",
+  breaker_open: "The upstream's circuit breaker is open",
   no_endpoint: "There is no replica to try",
   held_back: "An operator admits only a share",
   connection_ceiling: "The proxy has as many connections as it may",
