@@ -38,8 +38,11 @@ void QueueDetector::add_answer(double latency, int weight, bool counted, double 
 }
 
 void QueueDetector::driver_lagged(Duration lag, TimePoint now) noexcept {
-  const bool continues = between(lag_end_, now) <= lag_;
-  lag_ = continues ? std::max(lag, lag_) : lag;
+  // A stall is remembered for as long again as it lasted, however many lesser lags follow it.
+  if (lag >= lag_ || between(stall_end_, now) > lag_) {
+    lag_ = lag;
+    stall_end_ = now;
+  }
   lag_end_ = now;
 }
 

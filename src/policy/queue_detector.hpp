@@ -47,7 +47,9 @@ class QueueDetector {
   /// Where each of the two measures stood when it first looked suspicious; zero while it does not.
   double backlog_mark_ = 0;
   double crowd_mark_ = 0;
+  /// The longest recent lag, when that one ended, and when the latest did.
   Duration lag_{};
+  TimePoint stall_end_ = TimePoint::min();
   TimePoint lag_end_ = TimePoint::min();
 };
 
