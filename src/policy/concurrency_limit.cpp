@@ -35,8 +35,11 @@ ConcurrencyLimit::Waiter::~Waiter() {
 
 ConcurrencyLimit::Turn ConcurrencyLimit::Waiter::poll(Slot& slot, TimePoint& look_again,
                                                       TimePoint now) {
-  limit_.serve_and_unlock(limit_.lock_at(now));
-  Lock lock{limit_.mutex_};
+  Lock lock = limit_.lock_at(now);
+  if (turn_ == Turn::waiting) {
+    limit_.serve_and_unlock(std::move(lock));
+    lock = Lock{limit_.mutex_};
+  }
   WaitQueue& queue = limit_.queue_;
   // The queue refuses from its far end, and an older call may be more patient than this one.
   if (turn_ == Turn::waiting && limit_.now_ >= queue.expiry(*this, limit_.now_)) {
@@ -50,6 +53,7 @@ ConcurrencyLimit::Turn ConcurrencyLimit::Waiter::poll(Slot& slot, TimePoint& loo
     slot = std::move(slot_);
   } else if (turn_ == Turn::waiting) {
     look_again = queue.next_look(*this, limit_.now_);
+    told_to_wait_ = true;
   }
   return turn_;
 }
@@ -202,14 +206,18 @@ void ConcurrencyLimit::serve_and_unlock(Lock lock) {
   while (queue_.size() > 0) {
     std::array<std::shared_ptr<Waker>, 8> wakers;
     std::size_t count = 0;
+    bool decided = false;
     for (Waiter* waiter = nullptr; count < wakers.size() && (waiter = decide_next()) != nullptr;) {
-      wakers[count++] = std::move(waiter->waker_);
+      decided = true;
+      if (waiter->told_to_wait_) {
+        wakers[count++] = std::move(waiter->waker_);
+      }
+    }
+    if (auto later = decided ? publish() : std::nullopt) {
+      event = later;
     }
     if (count == 0) {
       break;
-    }
-    if (auto later = publish()) {
-      event = later;
     }
     lock.unlock();
     for (std::size_t i = 0; i < count; ++i) {
@@ -236,7 +244,9 @@ std::optional<Event> ConcurrencyLimit::publish() {
     adaptive_->note_demand(turned_away || queue_.backed_up(now_),
                            turned_away || queue_.shedding(now_), now_);
     limit = adaptive_->limit();
-    terms = {.latency = adaptive_->unloaded_latency(), .provisional = adaptive_->provisional()};
+    terms = {.latency = adaptive_->unloaded_latency(),
+             .slots = limit.value_or(0),
+             .provisional = adaptive_->provisional()};
   }
   queue_.set_terms(terms, now_);
 

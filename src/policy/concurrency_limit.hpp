@@ -83,6 +83,8 @@ class ConcurrencyLimit {
     ConcurrencyLimit& limit_;
     std::shared_ptr<Waker> waker_;
     Turn turn_ = Turn::waiting;
+    /// Until then it needs no waking: its first `poll` is still to come.
+    bool told_to_wait_ = false;
     Slot slot_;
   };
 

@@ -16,6 +16,9 @@ constexpr Duration least_stale_age = 50ms;
 constexpr double watched_for = 16;
 constexpr Duration least_watch = 500ms;
 
+/// Enough that a line which stands does not run dry by chance.
+constexpr int least_hopeful = 16;
+
 }  // namespace
 
 void WaitQueue::configure(int capacity, std::optional<Duration> max_wait) noexcept {
@@ -48,6 +51,7 @@ void WaitQueue::push(Node& node, TimePoint now) noexcept {
   }
   line.newest = &node;
   ++line.growth;
+  ++line.size;
   ++size_;
 }
 
@@ -60,6 +64,7 @@ void WaitQueue::unlink(Node& node) noexcept {
   Line& line = line_of(node);
   (node.older != nullptr ? node.older->newer : line.oldest) = node.newer;
   (node.newer != nullptr ? node.newer->older : line.newest) = node.older;
+  --line.size;
   --size_;
 }
 
@@ -84,10 +89,10 @@ WaitQueue::Node* WaitQueue::pop_refused(TimePoint now) noexcept {
       continue;
     }
     watch(line, now);
-    const bool overflowing = size_ > capacity_;
-    if (overflowing || now >= expiry(*node, now)) {
+    const bool expired = now >= expiry(*node, now);
+    if (expired || size_ > capacity_ || past_hope(line, now)) {
       // With room for only a few, turning the newcomer away is what anyone would expect.
-      node = overflowing && !stale(*node, now) ? line.newest : node;
+      node = expired || stale(*node, now) ? node : line.newest;
       if (now < line.stands_until) {
         line.stands_until = after(now, watch_period(*node));
       }
@@ -117,7 +122,7 @@ TimePoint WaitQueue::expiry(const Node& node, TimePoint now) const noexcept {
   if (!stands(node.criticality, now)) {
     return never;
   }
-  return after(node.since, std::max(least_patience, scaled(latency_of(node), standing_patience)));
+  return after(node.since, patience_of(node));
 }
 
 // Looks come at doubling intervals, so a long queue does not become a storm of timers.
@@ -148,6 +153,10 @@ Duration WaitQueue::latency_of(const Node& node) const noexcept {
   return node.latency > 0s ? node.latency : assumed_latency;
 }
 
+Duration WaitQueue::patience_of(const Node& node) const noexcept {
+  return std::max(least_patience, scaled(latency_of(node), standing_patience));
+}
+
 Duration WaitQueue::watch_period(const Node& node) const noexcept {
   return std::max(least_watch, scaled(latency_of(node), watched_for));
 }
@@ -156,6 +165,14 @@ Duration WaitQueue::watch_period(const Node& node) const noexcept {
 bool WaitQueue::stands(Criticality criticality, TimePoint now) const noexcept {
   return std::any_of(lines_.begin() + static_cast<std::ptrdiff_t>(criticality), lines_.end(),
                      [now](const Line& line) { return now < line.stands_until; });
+}
+
+// Whether it holds more than the slots could serve before its patience is over.
+bool WaitQueue::past_hope(const Line& line, TimePoint now) const noexcept {
+  const Node& node = *line.oldest;
+  return line.size > least_hopeful && terms_.slots > 0 && !max_wait_ &&
+         stands(node.criticality, now) &&
+         line.size * in_seconds(latency_of(node)) > terms_.slots * in_seconds(patience_of(node));
 }
 
 bool WaitQueue::stale(const Node& node, TimePoint now) const noexcept {

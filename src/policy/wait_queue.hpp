@@ -16,6 +16,8 @@ namespace seawall::engine {
 /// A line that is getting shorter is a burst: it is served in order, and nobody is turned away. One
 /// that has not shrunk for a while *stands*, and is overload: the newest is served first, because
 /// its caller is the most likely to be still there, and the rest are refused after a few latencies.
+/// If its slots are known and no `max_wait` is set, it then holds no more than could be served in
+/// that time, and refuses any others at once.
 ///
 /// Intrusive, so it allocates nothing. Not thread-safe.
 class WaitQueue {
@@ -33,6 +35,8 @@ class WaitQueue {
   struct Terms {
     /// The unit of patience, in the place of each node's own. Zero if there is none.
     Duration latency{};
+    /// How many calls are served side by side. Zero if that is unknown.
+    int slots = 0;
     /// The limit is an experiment, so waiting for it is no sign of overload.
     bool provisional = false;
   };
@@ -65,6 +69,7 @@ class WaitQueue {
   struct Line {
     Node* oldest = nullptr;
     Node* newest = nullptr;
+    int size = 0;
     /// Arrivals less those served since `watched_since`; the line has not been empty since then.
     int growth = 0;
     TimePoint watched_since{};
@@ -75,8 +80,10 @@ class WaitQueue {
 
   [[nodiscard]] Line& line_of(const Node& node) noexcept;
   [[nodiscard]] Duration latency_of(const Node& node) const noexcept;
+  [[nodiscard]] Duration patience_of(const Node& node) const noexcept;
   [[nodiscard]] Duration watch_period(const Node& node) const noexcept;
   [[nodiscard]] bool stands(Criticality criticality, TimePoint now) const noexcept;
+  [[nodiscard]] bool past_hope(const Line& line, TimePoint now) const noexcept;
   [[nodiscard]] bool stale(const Node& node, TimePoint now) const noexcept;
   void unlink(Node& node) noexcept;
   void watch(Line& line, TimePoint now) noexcept;

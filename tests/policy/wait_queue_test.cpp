@@ -54,6 +54,33 @@ TEST_F(WaitQueueTest, ALineThatHasNotShrunkRefusesTheOldAndServesTheNew) {
   EXPECT_EQ(queue.pop_refused(now + 30ms), earlier);
 }
 
+TEST_F(WaitQueueTest, ALineThatStandsHoldsNoMoreThanCouldBeServedInTime) {
+  queue.set_terms({.latency = 10ms, .slots = 10}, now);
+  const auto* old = join();
+  now += 500ms;
+  ASSERT_EQ(queue.pop_refused(now), old);
+  const auto* first = join();
+  for (int i = 1; i < 30; ++i) {
+    join();
+    ASSERT_EQ(queue.pop_refused(now), nullptr);
+  }
+  const auto* one_too_many = join();
+  EXPECT_EQ(queue.pop_refused(now), one_too_many);
+  join(Criticality::critical_plus);
+  EXPECT_EQ(queue.pop_refused(now), nullptr);
+  now += 31ms;
+  join();
+  EXPECT_EQ(queue.pop_refused(now), first) << "one whose patience is over makes room";
+}
+
+TEST_F(WaitQueueTest, ABurstMayBeFarLongerThanALineThatStands) {
+  queue.set_terms({.latency = 10ms, .slots = 1}, now);
+  for (int i = 0; i < 100; ++i) {
+    join();
+  }
+  EXPECT_EQ(queue.pop_refused(now), nullptr);
+}
+
 TEST_F(WaitQueueTest, ALineThatIsBeingWorkedOffAfterATestRefusesNobody) {
   queue.set_terms({.provisional = true}, now);
   for (int i = 0; i < 50; ++i) {
