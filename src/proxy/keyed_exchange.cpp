@@ -69,7 +69,7 @@ void KeyedExchange::begin(http::ServerStream& client, std::string_view target) {
     return;
   }
 
-  yields_memory_ = !lane_.ceilings.short_of_memory();
+  yields_memory_ = route_.config.guarded && !lane_.ceilings.short_of_memory();
   lane_.take_in(target.size() + http::size_of(head.fields));
   peer_ = client.peer();
   method_ = head.method;

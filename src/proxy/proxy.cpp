@@ -78,7 +78,6 @@ void refuse_fixed_changes(const config::Config& running, const config::Config& w
     return each.admin.address ? to_string(*each.admin.address) : "";
   };
   keep("admin", admin_address(running), admin_address(wanted));
-  keep("limits.stale_size", running.limits.stale_size, wanted.limits.stale_size);
 }
 
 }  // namespace

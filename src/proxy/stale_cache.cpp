@@ -164,6 +164,12 @@ void StaleCache::Recording::finish() {
   }
 }
 
+void StaleCache::resize(std::size_t capacity) {
+  const std::lock_guard lock{mutex_};
+  capacity_ = capacity;
+  shrink_to(capacity);
+}
+
 std::unique_ptr<StaleCache::Recording> StaleCache::observe(const Question& question,
                                                            const http::ResponseHead& head,
                                                            TimePoint now) {
@@ -220,12 +226,16 @@ void StaleCache::store(Remembered answer) {
   if (size > capacity_) {
     return;
   }
-  while (size_ + size > capacity_) {
-    erase(index_.find(recency_.back()->key));
-  }
+  shrink_to(capacity_ - size);
   size_ += size;
   recency_.push_front(std::move(shared));
   index_.emplace(recency_.front()->key, recency_.begin());
+}
+
+void StaleCache::shrink_to(std::size_t size) {
+  while (size_ > size) {
+    erase(index_.find(recency_.back()->key));
+  }
 }
 
 void StaleCache::forget(std::string_view key_prefix) {

@@ -61,7 +61,8 @@ class StaleCache {
     bool too_large_ = false;
   };
 
-  explicit StaleCache(std::size_t capacity) : capacity_(capacity) {}
+  /// A new cache has no room.
+  void resize(std::size_t capacity);
 
   /// Hears of every answer on a route with `fallback.stale`, and forgets what that makes
   /// out of date. Null if the answer may not be kept.
@@ -77,10 +78,11 @@ class StaleCache {
   using Index = std::map<std::string_view, Recency::iterator>;
 
   void store(Remembered answer);
+  void shrink_to(std::size_t size);
   void forget(std::string_view key_prefix);
   Index::iterator erase(Index::iterator entry);
 
-  const std::size_t capacity_;
+  std::atomic<std::size_t> capacity_ = 0;
   std::atomic<std::size_t> arriving_ = 0;
   std::mutex mutex_;
   Recency recency_;

@@ -20,12 +20,6 @@ std::shared_ptr<RouteState> fresh_state(const config::Route& route, const Upstre
                                       now);
 }
 
-/// A cache that could reach the memory ceiling by itself would keep the proxy there for good.
-std::shared_ptr<StaleCache> make_stale_cache(const config::Config& config) {
-  return std::make_shared<StaleCache>(
-      std::min(config.limits.stale_size, memory_ceiling(config) / 2));
-}
-
 /// What must stay the same for a route to keep its state.
 auto identity(const config::Route& route, const Upstream& upstream) {
   return std::tie(route.host, route.prefix, route.operation.name, route.guarded, upstream.cluster);
@@ -68,7 +62,7 @@ Topology::Topology(config::Config settings, const Topology* previous, EventLog& 
              .head_timeout = config.limits.head_timeout,
              .idle_timeout = config.limits.idle_timeout,
              .websocket_idle_timeout = config.limits.websocket_idle_timeout},
-      stale(previous != nullptr ? previous->stale : make_stale_cache(config)),
+      stale(previous != nullptr ? previous->stale : std::make_shared<StaleCache>()),
       rejections(previous != nullptr ? previous->rejections : std::make_shared<Rejections>()) {
   for (const config::Upstream& each : config.upstreams) {
     const Upstream* before =
@@ -89,6 +83,8 @@ Topology::Topology(config::Config settings, const Topology* previous, EventLog& 
 }
 
 void Topology::take_effect(TimePoint now) {
+  // A cache that could reach the memory ceiling by itself would keep the proxy there for good.
+  stale->resize(std::min(config.limits.stale_size, memory_ceiling(config) / 2));
   for (const Upstream& upstream : upstreams) {
     upstream.cluster->configure(upstream.config, upstream.client_options, now);
   }

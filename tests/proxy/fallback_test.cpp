@@ -116,6 +116,8 @@ TEST_F(Fallback, ItCoversAPostOnlyIfThatCannotHaveRun) {
 
 class StaleCache : public testing::Test {
  protected:
+  StaleCache() { cache_.resize(100'000); }
+
   std::unique_ptr<proxy::StaleCache::Recording> record(std::string_view target, std::size_t size) {
     auto recording =
         cache_.observe({{"GET", target}, peer_, route_, upstream_, 1}, {}, TimePoint{});
@@ -128,7 +130,7 @@ class StaleCache : public testing::Test {
            nullptr;
   }
 
-  proxy::StaleCache cache_{100'000};
+  proxy::StaleCache cache_;
   http::Peer peer_;
   config::Route route_;
   config::Upstream upstream_;

@@ -117,6 +117,17 @@ class WireLimits(Confined):
         for body in [None, ""]:
             self.assertEqual(len(self.ask("/huge", {"Idempotency-Key": "k"}, body).body), 128 * MIB)
 
+    def test_a_reload_that_lowers_the_ceiling_below_what_stale_answers_hold(self):
+        self.start(lambda service: service.answer(bytes(MIB)), {"fallback": {"stale": "1h"}},
+                   limits={"memory": "64MiB"})
+        for number in range(30):
+            self.ask(f"/{number}")
+        self.assertGreater(self.status()["memory_bytes"], 24 * MIB)
+        file = self.folder / "seawall.yaml"
+        file.write_text(file.read_text().replace("64MiB", "24MiB"))
+        self.proxy.send_signal(signal.SIGHUP)
+        self.eventually(lambda: self.status()["memory_bytes"] < 21 * MIB)
+
     def test_rate_keys_that_are_long_and_all_different(self):
         self.start(route={"rate_limit": {"rate": "1/h", "key_header": "Key", "max_keys": 10_000}})
         client = self.connect()
@@ -182,6 +193,17 @@ class WireLimits(Confined):
 
     def test_a_flood_of_keyed_bodies(self):
         self.flood_with_bodies(b"Idempotency-Key: k\r\n", route={"idempotency": "on"})
+
+    def test_keyed_bodies_on_a_route_without_a_guard_are_not_shed(self):
+        self.start(route={"guard": "off", "idempotency": "on"}, limits={"memory": "16MiB"})
+        crowd = [self.connect() for _ in range(24)]
+        for number, client in enumerate(crowd):
+            client.sendall(POST + b"Idempotency-Key: %d\r\nContent-Length: %d\r\n\r\n" % (
+                number, MIB) + bytes(MIB - 1))
+        self.await_line("at the memory ceiling")
+        for client in crowd:
+            client.sendall(b"a")
+            self.assertEqual(client.recv(12, socket.MSG_WAITALL), b"HTTP/1.1 200")
 
     def crowd_in(self, count, first=b"", rest=b""):
         """Fills `count` HTTP/2 connections with GETs that have these further fields."""
