@@ -46,7 +46,7 @@ Problem problem_of(http::Failure failure) {
     case http::Failure::no_http1:
       // Not 502, which a hop above would hold against this one.
       return failed(501, "http_upgrade_failed",
-                    "The upstream speaks only HTTP/2, and a WebSocket needs HTTP/1.1.");
+                    "The upstream turned away HTTP/1.1, which a WebSocket needs.");
     case http::Failure::bad_request:
       return failed(502, "http_protocol_error",
                     "The upstream does not take this request over HTTP/2.");
