@@ -140,6 +140,8 @@ struct Listener {
 };
 
 struct Limits {
+  static constexpr std::size_t least_memory = std::size_t{16} * 1024 * 1024;
+
   /// The largest request or response head, and the most fields in one.
   std::size_t head_size = std::size_t{64} * 1024;
   int head_fields = 200;

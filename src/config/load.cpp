@@ -32,7 +32,9 @@ int parse_field_count(std::string_view text) { return parse_integer(text, 10, 10
 
 int parse_connections(std::string_view text) { return parse_integer(text, 1, 100'000'000); }
 
-std::size_t parse_memory(std::string_view text) { return parse_size(text, 16 * mib, mib * mib); }
+std::size_t parse_memory(std::string_view text) {
+  return parse_size(text, Limits::least_memory, mib * mib);
+}
 
 Reader into_drain(Drain& drain) {
   return [&drain](const Setting& setting) {

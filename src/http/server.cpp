@@ -10,8 +10,6 @@ namespace {
 constexpr std::size_t spare_requests = 512;
 /// The most of an unwanted body that is read for the sake of keeping its connection.
 constexpr std::uint64_t most_discarded = std::uint64_t{1024} * 1024;
-/// How long a closing connection is still read, so that a reset does not erase the last reply.
-constexpr std::chrono::seconds linger_time{5};
 
 using flaws::too_slow;
 

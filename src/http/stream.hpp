@@ -16,6 +16,9 @@
 
 namespace seawall::http {
 
+/// How long a closing connection is still read, so that a reset does not erase the last reply.
+inline constexpr std::chrono::seconds linger_time{5};
+
 struct Limits {
   /// These two bound trailers as well.
   std::size_t head_size = std::size_t{64} * 1024;

@@ -15,8 +15,6 @@
 namespace seawall::proxy {
 namespace {
 
-/// The least that `limits.memory` can be set to.
-constexpr std::size_t least_ceiling = std::size_t{16} * 1024 * 1024;
 /// Beside the workers: two logs, the overseer, DNS, the admin listener, keys and a drain.
 constexpr std::size_t other_threads = 7;
 
@@ -70,7 +68,8 @@ std::size_t memory_ceiling(const config::Config& config) {
   if (config.limits.memory) {
     return *config.limits.memory;
   }
-  return std::min(usable_memory() / 4 * 3, std::max(room_for_heap(config) / 3, least_ceiling));
+  return std::min(usable_memory() / 4 * 3,
+                  std::max(room_for_heap(config) / 3, config::Limits::least_memory));
 }
 
 void share_heap_if_capped() {

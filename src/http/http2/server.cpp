@@ -11,8 +11,6 @@ namespace seawall::http::http2 {
 namespace {
 
 constexpr std::size_t spare_requests = 1024;
-/// How long a closing connection is still read, so that a reset does not erase the last reply.
-constexpr std::chrono::seconds linger_time{5};
 /// How long a client has to acknowledge a warning, unless a drain says otherwise.
 constexpr std::chrono::seconds round_trip{1};
 /// A client that cancels or spoils more streams than these allow is sent away.
