@@ -96,7 +96,7 @@ class Worker {
           '0' + application.run("SELECT balance FROM ledger WHERE account = " +
                                 std::to_string(account) + " ORDER BY position DESC LIMIT 1"));
     });
-    const auto order = below(2) == 0 ? &Fence::next : &Fence::latest;
+    const auto order = below(2) == 0 ? &Fence::accept_next : &Fence::accept_latest;
     for (std::int64_t sequence = 1, last = below(60) + 1; going && sequence <= last; ++sequence) {
       deposit.id = new_id();
       ++deposit.balance;

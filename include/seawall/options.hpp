@@ -49,7 +49,7 @@ enum class BreakerState : std::uint8_t { closed, open, half_open };
 [[nodiscard]] std::string_view to_string(BreakerState state) noexcept;
 
 /// An operator's override, which holds until it is set back to `none`.
-enum class Force : std::uint8_t { none, open, closed };
+enum class BreakerForce : std::uint8_t { none, open, closed };
 
 struct BreakerOptions {
   bool enabled = true;
@@ -75,7 +75,7 @@ struct BreakerOptions {
   Duration probe_timeout = std::chrono::seconds{2};
   /// After closing, the share of calls let through rises to all of them over this time.
   Duration ramp = std::chrono::milliseconds{500};
-  Force force = Force::none;
+  BreakerForce force = BreakerForce::none;
 };
 
 /// Refuses calls locally while the dependency answers that it is overloaded.
@@ -146,7 +146,7 @@ struct RateLimitOptions {
   /// for a leaky bucket and no time for the others.
   std::optional<Duration> max_wait{};
   /// Gives each key an allowance of its own.
-  bool per_key = false;
+  bool keyed = false;
   std::vector<RateOverride> overrides{};
   MissingKey missing_key = MissingKey::share;
   /// Keys remembered at once, which bounds the memory used.

@@ -12,12 +12,14 @@
 
 namespace seawall {
 
+namespace detail {
+/// Leaves room for the reasons that later releases add.
+inline constexpr std::size_t reason_capacity = 24;
+}  // namespace detail
+
 /// A count for each `Reason`.
 class ReasonCounts {
  public:
-  /// Leaves room for the reasons that later releases add.
-  static constexpr std::size_t capacity = 24;
-
   [[nodiscard]] std::uint64_t operator[](Reason reason) const {
     return counts_[static_cast<std::size_t>(reason)];
   }
@@ -33,7 +35,7 @@ class ReasonCounts {
   }
 
  private:
-  std::array<std::uint64_t, capacity> counts_{};
+  std::array<std::uint64_t, detail::reason_capacity> counts_{};
 };
 
 struct EndpointStats {

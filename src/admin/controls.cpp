@@ -56,7 +56,7 @@ void read_body(const Order& order, std::string_view example, const config::Reade
 }
 
 Effect force_breaker(const Order& order, Dependency& dependency, TimePoint now) {
-  Force force = Force::none;
+  BreakerForce force = BreakerForce::none;
   if (!order.lifts) {
     read_body(order, "{force: open}", [&](const Setting& body) {
       body.read_keys({config::required("force", config::into_choice(force, force_names))});
@@ -65,8 +65,8 @@ Effect force_breaker(const Order& order, Dependency& dependency, TimePoint now) 
   const bool changed = dependency.overrides().breaker != force;
   dependency.force_breaker(force, now);
   const std::string_view name = force_names.at(static_cast<std::size_t>(force));
-  return {changed,
-          force == Force::none ? "breaker released" : fmt::format("breaker forced {}", name)};
+  return {changed, force == BreakerForce::none ? "breaker released"
+                                               : fmt::format("breaker forced {}", name)};
 }
 
 Effect drain_replica(const Order& order, Dependency& dependency, TimePoint now) {

@@ -54,7 +54,7 @@ Json json_of(const RouteName& name, const proxy::Traffic& traffic) {
 
 Json json_of(const engine::Overrides& overrides, TimePoint now) {
   Json json = Json::object();
-  if (overrides.breaker != Force::none) {
+  if (overrides.breaker != BreakerForce::none) {
     json["breaker"] = config::force_names.at(static_cast<std::size_t>(overrides.breaker));
   }
   if (const auto& fault = overrides.fault; fault && now < overrides.fault_until) {
@@ -89,7 +89,7 @@ Json json_of(const UpstreamReading& upstream, TimePoint now) {
   return {{"name", upstream.name},
           {"observe", upstream.observing},
           {"breaker", to_string(stats.breaker)},
-          {"breaker_forced", upstream.forced != Force::none},
+          {"breaker_forced", upstream.forced != BreakerForce::none},
           {"fault_injected", upstream.fault_injected},
           {"under_pressure", stats.under_pressure},
           {"limit", or_null(stats.limit)},
@@ -99,7 +99,7 @@ Json json_of(const UpstreamReading& upstream, TimePoint now) {
           {"retries", stats.retries},
           {"hedges", stats.hedges},
           {"over_budget", stats.over_budget},
-          {"waived_refusals", json_of(stats.would_refuse)},
+          {"would_refuse", json_of(stats.would_refuse)},
           {"overrides", json_of(upstream.overrides, now)},
           {"phi_threshold", or_null(upstream.phi_threshold)},
           {"replicas", replicas},

@@ -135,7 +135,7 @@ void add_guard(Exposition& out, const Labels& upstream, const Stats& stats) {
   out.counter("seawall_upstream_over_budget_total", "Retries and hedges that the budget denied.",
               upstream, stats.over_budget);
   for (const Reason reason : refusal_reasons) {
-    out.counter("seawall_upstream_waived_refusals_total", "Refusals that observe mode waived.",
+    out.counter("seawall_upstream_would_refuse_total", "Refusals that observe mode waived.",
                 with(upstream, "reason", to_string(reason)), stats.would_refuse[reason]);
   }
   out.gauge("seawall_upstream_in_flight", "Attempts under way.", upstream, stats.in_flight);
@@ -154,7 +154,7 @@ void add_guard(Exposition& out, const Labels& upstream, const Stats& stats) {
 
 void add_overrides(Exposition& out, const Labels& upstream, const UpstreamReading& reading) {
   out.gauge("seawall_upstream_breaker_forced", "1 while the breaker is held open or closed.",
-            upstream, reading.forced != Force::none);
+            upstream, reading.forced != BreakerForce::none);
   out.gauge("seawall_upstream_fault_injected", "1 while a fault is being injected.", upstream,
             reading.fault_injected);
   out.gauge("seawall_upstream_admitted_ratio", "The share of requests that an operator admits.",

@@ -14,7 +14,7 @@ UpstreamReading read(const proxy::Upstream& upstream, TimePoint now) {
                           .observing = options.observe,
                           .overrides = upstream.dependency->overrides()};
   reading.forced = reading.overrides.breaker;
-  if (reading.forced == Force::none && options.breaker.enabled) {
+  if (reading.forced == BreakerForce::none && options.breaker.enabled) {
     reading.forced = options.breaker.force;
   }
   if (options.health.enabled && options.health.interval != engine::forever) {

@@ -35,7 +35,7 @@ struct UpstreamReading {
   bool observing = false;
   engine::Overrides overrides{};
   /// These two hold whether the file or an operator is behind them.
-  Force forced = Force::none;
+  BreakerForce forced = BreakerForce::none;
   bool fault_injected = false;
   std::map<RouteName, proxy::Traffic> routes{};
 };

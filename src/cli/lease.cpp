@@ -24,7 +24,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using store::Answer;
-using store::Fault;
+using store::Cause;
 using store::Lease;
 
 void say(std::string_view text) { std::fputs(fmt::format("seawall: {}\n", text).c_str(), stderr); }
@@ -128,7 +128,7 @@ class Job {
   [[nodiscard]] Answer<void> record_success() const {
     for (const auto give_up = store::deadline_in(setting_.ttl); key_;) {
       auto recorded = engine_->mark_done(setting_.name, *key_, deadline());
-      if (recorded || recorded.error().fault == Fault::refused || store::now() > give_up) {
+      if (recorded || recorded.error().cause == Cause::refused || store::now() > give_up) {
         return recorded;
       }
       std::this_thread::sleep_for(100ms);
@@ -154,7 +154,7 @@ class Job {
 Answer<Lease> acquire(const Setting& setting, bool wait, const std::stop_token& stop) {
   const std::string id = store::new_acquire_id();
   auto lease = setting.leases.acquire(setting.name, {.acquire_id = id});
-  if (lease || !wait || lease.error().fault == Fault::refused) {
+  if (lease || !wait || lease.error().cause == Cause::refused) {
     return lease;
   }
   say(lease.error().message + "; waiting");

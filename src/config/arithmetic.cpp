@@ -66,7 +66,7 @@ std::optional<double> allowed_rate(const Terms& terms) {
   std::optional<double> least;
   for (const auto* rules : {&terms.operation.rate_limit, &terms.guard.rate_limit}) {
     for (const RateLimitOptions& rule : *rules) {
-      if (!rule.per_key) {
+      if (!rule.keyed) {
         const double rate = rule.rate.count / in_seconds(rule.rate.per);
         least = std::min(rate, least.value_or(rate));
       }

@@ -110,9 +110,9 @@ void read_rule(const Setting& setting, RateLimitOptions& rule, std::string& key_
       {"store", into_fleet(rule)},
       {"instances", into_fleet_size(rule)},
   });
-  rule.per_key = setting.find("key_header").has_value();
+  rule.keyed = setting.find("key_header").has_value();
   for (const auto* name : {"overrides", "missing_key", "max_keys"}) {
-    if (const auto dependent = setting.find(name); dependent && !rule.per_key) {
+    if (const auto dependent = setting.find(name); dependent && !rule.keyed) {
       dependent->report(R"(has no effect without "key_header"; add that, or remove this)");
     }
   }

@@ -16,7 +16,7 @@
 
 namespace seawall::config {
 
-/// In the order of `Force`.
+/// In the order of `BreakerForce`.
 inline constexpr auto force_names = std::to_array<std::string_view>({"none", "open", "closed"});
 
 Reader into(RetryOptions& retry);

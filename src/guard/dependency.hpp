@@ -66,7 +66,7 @@ class Dependency {
   // dependency_overrides.cpp. None of these waits for a call.
   [[nodiscard]] Overrides overrides();
   /// Works even where the options switch the breaker off. Causes no event: the caller knows.
-  void force_breaker(Force force, TimePoint now);
+  void force_breaker(BreakerForce force, TimePoint now);
   /// Takes the place of the dependency's own fault, but not of a route's.
   void inject(const std::optional<FaultOptions>& fault, TimePoint now);
   void admit(const Admission& admission, TimePoint now);

@@ -12,14 +12,14 @@ Overrides Dependency::overrides() {
   return overrides_;
 }
 
-void Dependency::force_breaker(Force force, TimePoint now) {
+void Dependency::force_breaker(BreakerForce force, TimePoint now) {
   const std::lock_guard configuring{configuring_};
   overrides_.breaker = force;
   gate_.configure(with_forced_breaker(*options()), now, false);
 }
 
 GuardOptions Dependency::with_forced_breaker(GuardOptions options) const {
-  if (overrides_.breaker != Force::none) {
+  if (overrides_.breaker != BreakerForce::none) {
     options.breaker.enabled = true;
     options.breaker.force = overrides_.breaker;
   }

@@ -19,7 +19,7 @@ struct Admission {
 
 /// These outlast any change of the options, and give way to them again when they are lifted.
 struct Overrides {
-  Force breaker = Force::none;
+  BreakerForce breaker = BreakerForce::none;
   std::optional<FaultOptions> fault{};
   TimePoint fault_until = never;
   Admission admission{};

@@ -54,7 +54,7 @@ Stats Tally::stats() const {
     stats.successes += total[nth(Count::quiet_successes, level)];
   }
   const std::uint64_t ended = stats.successes + total[Count::other_endings];
-  for (std::size_t reason = 0; reason < ReasonCounts::capacity; ++reason) {
+  for (std::size_t reason = 0; reason < detail::reason_capacity; ++reason) {
     const std::uint64_t unsent = total[nth(Count::unsent_errors, reason)];
     stats.calls += unsent;
     stats.errors[static_cast<Reason>(reason)] = unsent + total[nth(Count::sent_errors, reason)];

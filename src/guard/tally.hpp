@@ -25,9 +25,9 @@ enum class Count : std::uint8_t {
   over_budget,
   /// These three for each `Reason`. A call is unsent if it ended with no attempt made.
   unsent_errors,
-  sent_errors = unsent_errors + ReasonCounts::capacity,
-  would_refuse = sent_errors + ReasonCounts::capacity,
-  size = would_refuse + ReasonCounts::capacity,
+  sent_errors = unsent_errors + detail::reason_capacity,
+  would_refuse = sent_errors + detail::reason_capacity,
+  size = would_refuse + detail::reason_capacity,
 };
 
 template <class Offset>

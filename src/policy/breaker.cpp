@@ -25,7 +25,7 @@ void Breaker::configure(const BreakerOptions& options, TimePoint now) noexcept {
   options_ = options;
   window_.resize(options.window);
   if (overridden) {
-    const bool held_open = options.enabled && options.force == Force::open;
+    const bool held_open = options.enabled && options.force == BreakerForce::open;
     enter(held_open ? BreakerState::open : BreakerState::closed, now);
     relapses_ = 0;
   }
@@ -109,7 +109,9 @@ bool Breaker::settled() const noexcept {
   return state_ == BreakerState::closed && !ramping_ && !over_threshold();
 }
 
-bool Breaker::judging() const noexcept { return options_.enabled && options_.force == Force::none; }
+bool Breaker::judging() const noexcept {
+  return options_.enabled && options_.force == BreakerForce::none;
+}
 
 bool Breaker::over_threshold() const noexcept {
   return reaches(window_[failures], window_[attempts], options_.failure_rate) ||

@@ -28,8 +28,8 @@ TimePoint charge_time(std::span<const RateRule> rules, std::size_t rule, const R
                       const Turns& turns) {
   TimePoint at = TimePoint::min();
   for (std::size_t other = 0; other < rules.size(); ++other) {
-    const bool same_key = rules[rule].per_key() && key_for(keys, rule) == key_for(keys, other);
-    if (!rules[other].per_key() || same_key) {
+    const bool same_key = rules[rule].keyed() && key_for(keys, rule) == key_for(keys, other);
+    if (!rules[other].keyed() || same_key) {
       at = std::max(at, turns[other].value_or(at));
     }
   }
@@ -77,7 +77,7 @@ RateDecision take_from(std::span<RateRule> rules, int weight, const RateKeys& ke
 
 /// Rules have no names, so a new one succeeds the old one that it is most like. 0 is not at all.
 int likeness(const RateRule& old, const RateLimitOptions& options) {
-  if (old.per_key() != options.per_key) {
+  if (old.keyed() != options.keyed) {
     return 0;
   }
   const Allowance& allowance = old.allowance();
@@ -132,7 +132,7 @@ RateLimits::RateLimits() = default;
 RateLimits::~RateLimits() = default;
 
 TokenBucket* RateLimits::lone_bucket() {
-  if (rules_.size() != 1 || rules_.front().per_key() || rules_.front().in_fleet() ||
+  if (rules_.size() != 1 || rules_.front().keyed() || rules_.front().in_fleet() ||
       rules_.front().allowance().algorithm != RateAlgorithm::token_bucket) {
     return nullptr;
   }

@@ -34,7 +34,7 @@ RateRule::RateRule(const RateLimitOptions& options, TimePoint now)
 
 void RateRule::configure(const RateLimitOptions& options, TimePoint now) {
   const bool paces = options.algorithm == RateAlgorithm::leaky_bucket;
-  per_key_ = options.per_key;
+  keyed_ = options.keyed;
   missing_key_ = options.missing_key;
   max_wait_ = options.max_wait.value_or(paces ? 1s : 0s);
 
@@ -55,8 +55,8 @@ void RateRule::configure(const RateLimitOptions& options, TimePoint now) {
 }
 
 Meter* RateRule::find(std::string_view key) const {
-  if (!per_key_ || key.empty()) {
-    return !per_key_ || missing_key_ == MissingKey::share ? keyless_.get() : nullptr;
+  if (!keyed_ || key.empty()) {
+    return !keyed_ || missing_key_ == MissingKey::share ? keyless_.get() : nullptr;
   }
   const auto special = overrides_.find(key);
   return special == overrides_.end() ? &keys_.find(key) : special->second.get();

@@ -20,12 +20,12 @@ class RateRule {
   /// What was used up stays used up, key by key.
   void configure(const RateLimitOptions& options, TimePoint now);
 
-  [[nodiscard]] bool per_key() const { return per_key_; }
+  [[nodiscard]] bool keyed() const { return keyed_; }
   [[nodiscard]] Duration max_wait() const { return max_wait_; }
   /// Of a key without an override.
   [[nodiscard]] const Allowance& allowance() const { return keyless_->allowance(); }
 
-  [[nodiscard]] bool requires_key() const { return per_key_ && missing_key_ == MissingKey::refuse; }
+  [[nodiscard]] bool requires_key() const { return keyed_ && missing_key_ == MissingKey::refuse; }
 
   /// Null if the rule does not count calls with this key.
   [[nodiscard]] Meter* find(std::string_view key) const;
@@ -49,10 +49,10 @@ class RateRule {
   void charge_for_peers(std::string_view key, std::int64_t permits, TimePoint now);
 
   [[nodiscard]] bool in_table(std::string_view key) const {
-    return per_key_ && !key.empty() && !overrides_.contains(key);
+    return keyed_ && !key.empty() && !overrides_.contains(key);
   }
 
-  bool per_key_ = false;
+  bool keyed_ = false;
   MissingKey missing_key_ = MissingKey::share;
   Duration max_wait_{};
   std::unique_ptr<Meter> keyless_;

@@ -39,7 +39,7 @@ void RateRule::hear_from_fleet(TimePoint now) {
 
 TimePoint RateRule::turn_in_fleet(const Meter& meter, std::string_view key, int weight,
                                   TimePoint now) const {
-  const std::int64_t needed = weight + fleet_->presumed(per_key_ ? key : "");
+  const std::int64_t needed = weight + fleet_->presumed(keyed_ ? key : "");
   const TimePoint own_turn = meter.earliest(weight, now);
   // By the next report the presumption has given way to the facts.
   const TimePoint next_report = std::max(own_turn, after(now, FleetLimit::interval));
@@ -48,7 +48,7 @@ TimePoint RateRule::turn_in_fleet(const Meter& meter, std::string_view key, int 
 }
 
 void RateRule::tell_fleet(std::string_view key, int weight, std::int64_t capacity, TimePoint now) {
-  charge_for_peers(key, fleet_->record(per_key_ ? key : "", weight, capacity), now);
+  charge_for_peers(key, fleet_->record(keyed_ ? key : "", weight, capacity), now);
 }
 
 /// What the peers took beyond the allowance is a debt, charged as soon as each part of it fits.

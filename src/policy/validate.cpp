@@ -192,8 +192,7 @@ Problems find_problems(const RateLimitOptions& options) {
       .that(!options.burst || options.algorithm == RateAlgorithm::token_bucket, "burst",
             "applies only to a token bucket")
       .that(options.max_wait.value_or(0s) >= 0s, "max_wait", "must not be negative")
-      .that(options.per_key || options.overrides.empty(), "overrides",
-            "apply only to a rule that is per key")
+      .that(options.keyed || options.overrides.empty(), "overrides", "apply only to a keyed rule")
       .range(options.max_keys, "max_keys", 1, 10'000'000)
       .found();
 }

@@ -42,7 +42,7 @@ std::string what_happened(const Event& event) {
 /// As in "12 rate_limited, 3 shed".
 std::string list_refusals(const ReasonCounts& before, const ReasonCounts& after) {
   std::string list;
-  for (std::size_t index = 0; index < ReasonCounts::capacity; ++index) {
+  for (std::size_t index = 0; index < detail::reason_capacity; ++index) {
     const auto reason = static_cast<Reason>(index);
     const bool refusal =
         reason != Reason::failed && reason != Reason::timeout && reason != Reason::cancelled;

@@ -70,7 +70,7 @@ void Stores::open(config::Config& config) {
       continue;
     }
     const store::Store redis{{.url = shared.url}};
-    const store::FleetOptions options{
+    const store::FleetLimitOptions options{
         .name = shared.name,
         .instances = shared.instances,
         .on_change = reporter(warn_, redis, "this proxy keeps to its share of the rate limit")};

@@ -69,7 +69,7 @@ class TrafficMeter {
     Counter timeouts;
     Counter cancellations;
     Counter fallbacks;
-    std::array<Counter, ReasonCounts::capacity> refusals;
+    std::array<Counter, detail::reason_capacity> refusals;
 
     void add_latency(Duration latency) noexcept;
   };

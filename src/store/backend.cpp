@@ -108,7 +108,7 @@ Answer<std::vector<RedisReply>> Backend::redis(std::span<const RedisCommand> com
 Answer<Pool<Backend::Slot>::Loan> Backend::borrow(TimePoint deadline) {
   auto loan = pool_.borrow(deadline);
   if (!loan) {
-    return named({Fault::unavailable, "every connection stayed busy until the deadline"});
+    return named({Cause::unavailable, "every connection stayed busy until the deadline"});
   }
   return loan;
 }
@@ -140,10 +140,10 @@ Failure Backend::named(Failure failure) const {
 Answer<Borrowed> Access::enter(const Transaction& transaction, const Schema& schema) {
   const Borrowed borrowed{*transaction.sql_, deadline_in(transaction.timeout_)};
   if (!borrowed.sql.usable()) {
-    return Failure{Fault::unavailable, "the application's connection is broken"};
+    return Failure{Cause::unavailable, "the application's connection is broken"};
   }
   if (!borrowed.sql.in_transaction()) {
-    return Failure{Fault::refused, "no transaction is open on the connection; run BEGIN first"};
+    return Failure{Cause::refused, "no transaction is open on the connection; run BEGIN first"};
   }
   if (const auto migrated = migrate(borrowed.sql, schema, borrowed.deadline); !migrated) {
     return migrated.error();

@@ -57,7 +57,7 @@ Answer<Post> enter(const Transaction& transaction, std::string_view resource) {
 Answer<Post> raise_to(const Transaction& transaction, std::string_view resource,
                       std::int64_t token) {
   if (token < 1) {
-    return Failure{Fault::refused, "a fencing token is at least 1"};
+    return Failure{Cause::refused, "a fencing token is at least 1"};
   }
   auto post = enter(transaction, resource);
   if (!post) {
@@ -105,7 +105,7 @@ Answer<Write> take_step(const Transaction& transaction, std::string_view resourc
     return checked.error();
   }
   if (step.sequence < 1) {
-    return Failure{Fault::refused, "a step's sequence starts at 1"};
+    return Failure{Cause::refused, "a step's sequence starts at 1"};
   }
   const auto post = raise_to(transaction, resource, step.token);
   if (!post) {
@@ -155,11 +155,11 @@ Answer<Write> Fence::raise(const Transaction& transaction, std::int64_t token) c
   return post->token == token ? Write::applied : Write::stale;
 }
 
-Answer<Write> Fence::latest(const Transaction& transaction, const Step& step) const {
+Answer<Write> Fence::accept_latest(const Transaction& transaction, const Step& step) const {
   return take_step(transaction, resource_, step, Order::latest_wins, log_size_);
 }
 
-Answer<Write> Fence::next(const Transaction& transaction, const Step& step) const {
+Answer<Write> Fence::accept_next(const Transaction& transaction, const Step& step) const {
   return take_step(transaction, resource_, step, Order::every_step, log_size_);
 }
 

@@ -80,7 +80,7 @@ std::string retention(Duration memory) {
 
 }  // namespace
 
-FleetCourier::FleetCourier(const Store& redis, FleetOptions options,
+FleetCourier::FleetCourier(const Store& redis, FleetLimitOptions options,
                            std::shared_ptr<FleetLimit> limit)
     : redis_(Access::backend(redis)),
       options_(std::move(options)),
@@ -136,7 +136,7 @@ Answer<void> FleetCourier::make_round() {
   }
   const std::vector<RedisReply>& reply = replies->front().elements;
   if (reply.size() != 3) {
-    return Failure{Fault::refused, redis_->url().shown + ": the reply is not that of Redis"};
+    return Failure{Cause::refused, redis_->url().shown + ": the reply is not that of Redis"};
   }
 
   std::vector<FleetLimit::Taking> news;
@@ -164,7 +164,7 @@ void FleetCourier::hurry() {
   wake_.notify_one();
 }
 
-std::shared_ptr<FleetLimit> fleet_limit(const Store& redis, const FleetOptions& options) {
+std::shared_ptr<FleetLimit> fleet_limit(const Store& redis, const FleetLimitOptions& options) {
   const auto limit = std::make_shared<FleetLimit>(options.instances);
   // The result points to the limit, and owns the courier.
   return {std::make_shared<FleetCourier>(redis, options, limit), limit.get()};

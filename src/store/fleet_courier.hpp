@@ -15,7 +15,7 @@ namespace seawall::store {
 class FleetCourier {
  public:
   /// Throws as `fleet_limit` does.
-  FleetCourier(const Store& redis, FleetOptions options, std::shared_ptr<FleetLimit> limit);
+  FleetCourier(const Store& redis, FleetLimitOptions options, std::shared_ptr<FleetLimit> limit);
   FleetCourier(const FleetCourier&) = delete;
   FleetCourier& operator=(const FleetCourier&) = delete;
   ~FleetCourier();
@@ -26,7 +26,7 @@ class FleetCourier {
   void hurry();
 
   std::shared_ptr<Backend> redis_;
-  FleetOptions options_;
+  FleetLimitOptions options_;
   std::shared_ptr<FleetLimit> limit_;
   std::string member_;
   /// The last report that has been read.

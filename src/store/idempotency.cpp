@@ -12,16 +12,16 @@ constexpr std::size_t longest_fingerprint = std::size_t{64} * 1024;
 
 Answer<Claim> claim_for(const IdempotencyKey& key) {
   if (key.id.empty() || key.id.size() > longest_key) {
-    return Failure{Fault::refused, "an idempotency key must have from 1 to 255 bytes"};
+    return Failure{Cause::refused, "an idempotency key must have from 1 to 255 bytes"};
   }
   if (key.scope.size() > longest_scope) {
-    return Failure{Fault::refused, "an idempotency key's scope may have at most 512 bytes"};
+    return Failure{Cause::refused, "an idempotency key's scope may have at most 512 bytes"};
   }
   if (key.fingerprint.size() > longest_fingerprint) {
-    return Failure{Fault::refused, "a fingerprint may have at most 64 KiB; pass a hash"};
+    return Failure{Cause::refused, "a fingerprint may have at most 64 KiB; pass a hash"};
   }
   if (key.keep <= Duration::zero()) {
-    return Failure{Fault::refused, "an idempotency key must be kept for more than no time"};
+    return Failure{Cause::refused, "an idempotency key must be kept for more than no time"};
   }
   return Claim{.key = {std::string{key.id}, std::string{key.scope}},
                .fingerprint = std::string{key.fingerprint},
@@ -67,7 +67,7 @@ class HeldKey {
 
   Answer<Standing> begin() {
     auto standing = step(claim_key, claim_);
-    if (standing || standing.error().fault != Fault::unknown) {
+    if (standing || standing.error().cause != Cause::unknown) {
       return standing;
     }
     const TimePoint deadline = backend_.deadline();
@@ -93,10 +93,10 @@ class HeldKey {
     Settlement settlement{claim_.key, claim_.attempt, std::move(finding)};
     const auto settled = step(settle_key, settlement);
     if (!settled) {
-      return Failure{Fault::unknown, settled.error().message};
+      return Failure{Cause::unknown, settled.error().message};
     }
     if (!*settled) {
-      return Failure{Fault::unknown, "the attempt outlasted finish_within, and lost its key"};
+      return Failure{Cause::unknown, "the attempt outlasted finish_within, and lost its key"};
     }
     switch (settlement.finding.kind) {
       case Finding::Kind::happened:
@@ -150,7 +150,7 @@ Answer<Once> run_once(const Transaction& transaction, const IdempotencyKey& key,
     return uncommitted(settled.error());
   }
   if (!*settled) {
-    return Failure{Fault::refused, "the work rolled back the transaction that held its key"};
+    return Failure{Cause::refused, "the work rolled back the transaction that held its key"};
   }
   return Once{KeyStatus::ran, std::move(settlement.finding.result)};
 }
@@ -158,10 +158,10 @@ Answer<Once> run_once(const Transaction& transaction, const IdempotencyKey& key,
 Answer<Once> run_once(const Store& store, const IdempotencyKey& key, const Effect& effect) {
   Backend& backend = *Access::backend(store);
   if (!backend.speaks_sql()) {
-    return Failure{Fault::refused, store.name() + ": idempotency keys need SQLite or PostgreSQL"};
+    return Failure{Cause::refused, store.name() + ": idempotency keys need SQLite or PostgreSQL"};
   }
   if (!effect.perform || effect.finish_within <= Duration::zero()) {
-    return Failure{Fault::refused, "an effect needs `perform`, and some time to finish within"};
+    return Failure{Cause::refused, "an effect needs `perform`, and some time to finish within"};
   }
   auto claim = claim_for(key);
   if (!claim) {

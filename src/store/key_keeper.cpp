@@ -130,7 +130,7 @@ Answer<void> KeyKeeper::commit(std::vector<Job>& batch) {
 }
 
 void KeyKeeper::fail(std::vector<Job> batch, const Failure& failure) {
-  const std::size_t tried = failure.fault == Fault::unknown ? batch.size() : 0;
+  const std::size_t tried = failure.cause == Cause::unknown ? batch.size() : 0;
   {
     // Those who have been waiting meanwhile are not made to wait for another timeout each.
     const std::lock_guard lock{mutex_};

@@ -52,7 +52,7 @@ Answer<std::unique_ptr<LeaseKeeper>> try_acquire(const std::shared_ptr<LeaseEngi
   }
   const Tenure tenure{sent, grant->ttl};
   if (!tenure.held(uptime())) {
-    return Failure{Fault::unknown, "the lease was granted too late to be used; raise its ttl"};
+    return Failure{Cause::unknown, "the lease was granted too late to be used; raise its ttl"};
   }
   return std::make_unique<LeaseKeeper>(engine, claim, *grant, tenure, timeout);
 }
@@ -136,11 +136,11 @@ Answer<Lease> Leases::acquire(std::string_view name, const AcquireOptions& optio
     }
     Failure failure = keeper.error();
     // A later try that reaches nobody does not settle an earlier one that may have been granted.
-    if (in_doubt && failure.fault == Fault::unavailable) {
-      failure.fault = Fault::unknown;
+    if (in_doubt && failure.cause == Cause::unavailable) {
+      failure.cause = Cause::unknown;
     }
-    in_doubt = failure.fault == Fault::unknown;
-    if (failure.fault == Fault::refused || now() >= give_up ||
+    in_doubt = failure.cause == Cause::unknown;
+    if (failure.cause == Cause::refused || now() >= give_up ||
         !pause(std::min(poll_interval(ttl_), give_up - now()), options.stop)) {
       return failure;
     }
@@ -152,7 +152,7 @@ Answer<void> Leases::lead(std::string_view name, const std::stop_token& stop,
   // After resigning, it stays out for long enough that every other candidate has had a try.
   for (Duration rest{}; pause(rest, stop); rest = 2 * poll_interval(ttl_)) {
     const auto lease = acquire(name, {.wait = off, .stop = stop});
-    if (!lease && lease.error().fault == Fault::refused) {
+    if (!lease && lease.error().cause == Cause::refused) {
       return lease.error();
     }
     if (lease && !stop.stop_requested()) {

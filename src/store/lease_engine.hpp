@@ -71,7 +71,7 @@ struct EtcdComponent {
                                                             const std::string& scope);
 
 [[nodiscard]] inline Failure taken(std::string_view name, std::string_view owner) {
-  return {Fault::taken, "the lease \"" + std::string{name} + "\" is held by " + std::string{owner}};
+  return {Cause::taken, "the lease \"" + std::string{name} + "\" is held by " + std::string{owner}};
 }
 
 }  // namespace seawall::store

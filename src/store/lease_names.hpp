@@ -13,7 +13,7 @@ namespace seawall::store {
 [[nodiscard]] inline Answer<void> check_name(std::string_view what, std::string_view name) {
   const auto control = [](unsigned char letter) { return letter < ' ' || letter == 0x7f; };
   if (name.empty() || name.size() > 255 || std::ranges::any_of(name, control)) {
-    return Failure{Fault::refused,
+    return Failure{Cause::refused,
                    std::string{what} + " must be 1 to 255 bytes, without control characters"};
   }
   return {};

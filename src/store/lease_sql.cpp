@@ -44,7 +44,7 @@ struct StoreClock {
       return id;
     }();
     if (boot_id.empty()) {
-      return Failure{Fault::refused, "leases need /proc/sys/kernel/random/boot_id to be readable"};
+      return Failure{Cause::refused, "leases need /proc/sys/kernel/random/boot_id to be readable"};
     }
     return StoreClock{"'" + boot_id + "'", std::to_string(in_milliseconds(uptime()))};
   }

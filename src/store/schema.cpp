@@ -24,7 +24,7 @@ Answer<std::int64_t> stored_version(Sql& sql, const Schema& schema, TimePoint de
   }
   const std::int64_t version = rows->empty() ? 0 : rows->front().integer(0);
   if (version > std::ssize(schema.migrations)) {
-    return Failure{Fault::refused, "the " + std::string{schema.name} + " schema has version " +
+    return Failure{Cause::refused, "the " + std::string{schema.name} + " schema has version " +
                                        std::to_string(version) + ", newer than this Seawall's " +
                                        std::to_string(schema.migrations.size()) +
                                        "; upgrade Seawall"};

@@ -35,8 +35,8 @@ Answer<bool> any_row(const Answer<Rows>& answer) {
 }
 
 Failure uncommitted(Failure failure) {
-  if (failure.fault == Fault::unknown) {
-    failure.fault = Fault::unavailable;
+  if (failure.cause == Cause::unknown) {
+    failure.cause = Cause::unavailable;
   }
   return failure;
 }

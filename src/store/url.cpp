@@ -182,7 +182,7 @@ Answer<std::string> password_for(const Url& url) {
   }
   std::array<char, 4096> line{};
   if (!std::ifstream{url.password_file}.getline(line.data(), line.size())) {
-    return Failure{Fault::refused, "cannot read a password from " + url.password_file};
+    return Failure{Cause::refused, "cannot read a password from " + url.password_file};
   }
   std::string_view password{line.data()};
   if (constexpr std::string_view mark = "\xEF\xBB\xBF"; password.starts_with(mark)) {

@@ -102,7 +102,7 @@ TEST(ConfigKeys, RetryHedgeAndBreakerKeysReachTheirFields) {
   EXPECT_EQ((std::vector{retry.budget, breaker.failure_rate, breaker.slow_call_rate}),
             (std::vector{12.5_pct, 30_pct, 40_pct}));
   EXPECT_EQ(std::get<Percentile>(guard.hedge.after), Percentile{99.9});
-  EXPECT_EQ(breaker.force, Force::closed);
+  EXPECT_EQ(breaker.force, BreakerForce::closed);
 }
 
 TEST(ConfigKeys, LimitReplicaAndFaultKeysReachTheirFields) {
@@ -173,9 +173,9 @@ TEST(ConfigKeys, ARateLimitIsOneRuleOrAListAndAKeyHeaderMakesARulePerKey) {
   EXPECT_EQ(shared.algorithm, RateAlgorithm::sliding_counter);
   EXPECT_EQ(shared.rate, (Rate{600, 1min}));
   EXPECT_EQ(shared.max_wait, 1s);
-  EXPECT_FALSE(shared.per_key);
+  EXPECT_FALSE(shared.keyed);
   const auto& keyed = route.operation.rate_limit.at(1);
-  EXPECT_TRUE(keyed.per_key);
+  EXPECT_TRUE(keyed.keyed);
   EXPECT_EQ(keyed.burst, 9);
   EXPECT_EQ(keyed.overrides.at(0).key, "a.b");
   EXPECT_EQ(keyed.overrides.at(0).rate, (Rate{20, 10s}));

@@ -262,9 +262,9 @@ TEST(Throttle, StartsAfreshWhenTheBreakerCloses) {
   GuardOptions options{.throttle = {.window = 1min}, .concurrency = off};
   Scene scene{options};
   offer(scene, 1s, 2ms, always(ends(overload)));
-  options.breaker.force = Force::open;
+  options.breaker.force = BreakerForce::open;
   scene.reconfigure(options);
-  options.breaker.force = Force::none;
+  options.breaker.force = BreakerForce::none;
   scene.reconfigure(options);
   EXPECT_EQ(offer(scene, 100ms, 2ms, always(ok())), 1);
 }

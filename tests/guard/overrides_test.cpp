@@ -25,18 +25,18 @@ Review review_after(Scene& scene, Duration span) {
 
 TEST(Overrides, AForcedBreakerOutlastsNewOptionsAndGivesWayWhenReleased) {
   Scene scene;
-  scene.dependency().force_breaker(Force::open, scene.now());
+  scene.dependency().force_breaker(BreakerForce::open, scene.now());
   scene.reconfigure({.breaker = off});
   scene.run_for(1h);
   EXPECT_EQ(scene.call(always(ok())).ending(), "breaker_open");
 
-  scene.dependency().force_breaker(Force::none, scene.now());
+  scene.dependency().force_breaker(BreakerForce::none, scene.now());
   EXPECT_EQ(share_sent(scene), 1);
 }
 
 TEST(Overrides, ABreakerForcedClosedIgnoresFailures) {
   Scene scene{{.retry = off, .breaker = {.min_calls = 2}}};
-  scene.dependency().force_breaker(Force::closed, scene.now());
+  scene.dependency().force_breaker(BreakerForce::closed, scene.now());
   for (int i = 0; i < 50; ++i) {
     EXPECT_EQ(scene.call(always(ends(Outcome::transient))).ending(), "failed");
   }
@@ -71,11 +71,11 @@ TEST(Overrides, TheAdmittedShareRisesInStepsToTheWhole) {
 
 TEST(Overrides, TheShareLeavesZeroButRisesNoFurtherWhileTheBreakerIsOpen) {
   Scene scene;
-  scene.dependency().force_breaker(Force::open, scene.now());
+  scene.dependency().force_breaker(BreakerForce::open, scene.now());
   scene.dependency().admit({.share = 0_pct, .step = 10_pct, .every = 1s}, scene.now());
   EXPECT_EQ(review_after(scene, 1s).raised_share, 10_pct);
   EXPECT_FALSE(review_after(scene, 1s).raised_share);
-  scene.dependency().force_breaker(Force::none, scene.now());
+  scene.dependency().force_breaker(BreakerForce::none, scene.now());
   EXPECT_EQ(review_after(scene, 1s).raised_share, 20_pct);
 }
 

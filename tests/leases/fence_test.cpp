@@ -27,8 +27,8 @@ class Fencing : public testing::TestWithParam<Engine> {
     return write;
   }
   Write raise(std::int64_t token) { return committed(&Fence::raise, token); }
-  Write latest(const Step& step) { return committed(&Fence::latest, step); }
-  Write next(const Step& step) { return committed(&Fence::next, step); }
+  Write latest(const Step& step) { return committed(&Fence::accept_latest, step); }
+  Write next(const Step& step) { return committed(&Fence::accept_next, step); }
   std::vector<Step> log() { return fence.log(application.begin()).value(); }
 
   Site site{GetParam()};
@@ -50,7 +50,7 @@ TEST_P(Fencing, AdmitsEveryWriteOfTheHighestTokenAndNoneOfALowerOne) {
 }
 
 TEST_P(Fencing, RollsBackWithTheApplicationsTransaction) {
-  EXPECT_EQ(fence.next(application.begin(), {9, 1, "a"}).value(), Write::applied);
+  EXPECT_EQ(fence.accept_next(application.begin(), {9, 1, "a"}).value(), Write::applied);
   application.roll_back();
   EXPECT_EQ(next({8, 1, "a"}), Write::applied);
 }
@@ -104,12 +104,12 @@ TEST_P(Fencing, TheLogKeepsOnlyTheNewestOperations) {
 }
 
 TEST_P(Fencing, RefusesACheckThatWouldProtectNothing) {
-  EXPECT_EQ(fence.raise(application.wrap(), 1).error().fault, Fault::refused);
+  EXPECT_EQ(fence.raise(application.wrap(), 1).error().cause, Cause::refused);
   const auto transaction = application.begin();
-  EXPECT_EQ(fence.raise(transaction, 0).error().fault, Fault::refused);
-  EXPECT_EQ(fence.next(transaction, {1, 0, "a"}).error().fault, Fault::refused);
-  EXPECT_EQ(fence.next(transaction, {1, 1, ""}).error().fault, Fault::refused);
-  EXPECT_EQ(Fence{""}.raise(transaction, 1).error().fault, Fault::refused);
+  EXPECT_EQ(fence.raise(transaction, 0).error().cause, Cause::refused);
+  EXPECT_EQ(fence.accept_next(transaction, {1, 0, "a"}).error().cause, Cause::refused);
+  EXPECT_EQ(fence.accept_next(transaction, {1, 1, ""}).error().cause, Cause::refused);
+  EXPECT_EQ(Fence{""}.raise(transaction, 1).error().cause, Cause::refused);
 }
 
 }  // namespace

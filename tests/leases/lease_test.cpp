@@ -75,8 +75,8 @@ Leases client(const std::string& url, const std::string& owner, Duration ttl = a
 }
 
 template <class T>
-std::optional<Fault> fault_of(const Answer<T>& answer) {
-  return answer ? std::nullopt : std::optional{answer.error().fault};
+std::optional<Cause> cause_of(const Answer<T>& answer) {
+  return answer ? std::nullopt : std::optional{answer.error().cause};
 }
 
 bool is_stopped(const Lease& lease) {
@@ -114,9 +114,9 @@ INSTANTIATE_TEST_SUITE_P(Leases, Contract,
 TEST_P(Contract, HasOneHolderAtATimeAndTokensRiseAcrossReleases) {
   auto first = a.acquire("job").value();
   const auto refused = b.acquire("job");
-  EXPECT_EQ(fault_of(refused), Fault::taken);
+  EXPECT_EQ(cause_of(refused), Cause::taken);
   EXPECT_EQ(refused.error().message, "the lease \"job\" is held by a");
-  EXPECT_EQ(fault_of(a.acquire("job")), Fault::taken) << "one owner's second claim is a rival";
+  EXPECT_EQ(cause_of(a.acquire("job")), Cause::taken) << "one owner's second claim is a rival";
   EXPECT_TRUE(b.acquire("job/2"));
 
   EXPECT_EQ(first.release().value(), Release::released);
@@ -125,7 +125,7 @@ TEST_P(Contract, HasOneHolderAtATimeAndTokensRiseAcrossReleases) {
   const auto second = b.acquire("job").value();
   EXPECT_GT(second.token(), first.token());
   EXPECT_EQ(first.release().value(), Release::gone);
-  EXPECT_EQ(fault_of(a.acquire("job")), Fault::taken);
+  EXPECT_EQ(cause_of(a.acquire("job")), Cause::taken);
 }
 
 TEST_P(Contract, ShowsWhoHoldsWhatAndKeepsNamesAsText) {
@@ -147,7 +147,7 @@ TEST_P(Contract, GivesTheSameTokenToTheSameAcquireIdOnlyWhileItsGrantLives) {
   const ByHand hand{site.url(), ample};
   const Grant first = hand.acquire();
   EXPECT_EQ(hand.acquire().token, first.token);
-  EXPECT_EQ(fault_of(b.acquire("job", {.acquire_id = "id"})), Fault::taken);
+  EXPECT_EQ(cause_of(b.acquire("job", {.acquire_id = "id"})), Cause::taken);
   EXPECT_TRUE(hand.release(first));
   const Grant second = hand.acquire();
   EXPECT_GT(second.token, first.token);
@@ -221,8 +221,8 @@ TEST_P(Contract, AHolderStopsAsSoonAsTheStoreHasDroppedItsLease) {
 TEST_P(Contract, AnswersOnTimeWhenTheStoreIsSilent) {
   site.cut();
   const Leases leases{Store{{.url = site.remote_url(), .timeout = 50ms}}};
-  EXPECT_EQ(fault_of(leases.acquire("job")), Fault::unavailable);
-  EXPECT_EQ(fault_of(leases.holders()), Fault::unavailable);
+  EXPECT_EQ(cause_of(leases.acquire("job")), Cause::unavailable);
+  EXPECT_EQ(cause_of(leases.holders()), Cause::unavailable);
 }
 
 TEST_P(Contract, GrantsOneOfManyWhoAskAtOnce) {
@@ -232,22 +232,22 @@ TEST_P(Contract, GrantsOneOfManyWhoAskAtOnce) {
     tries.push_back(std::async([&] { return client(site.url(), "any").acquire("job"); }));
   }
   std::vector<Answer<Lease>> answers;
-  std::multiset<std::optional<Fault>> faults;
+  std::multiset<std::optional<Cause>> causes;
   for (auto& one : tries) {
-    faults.insert(fault_of(answers.emplace_back(one.get())));
+    causes.insert(cause_of(answers.emplace_back(one.get())));
   }
-  EXPECT_EQ(faults.count(std::nullopt), 1U);
-  EXPECT_EQ(faults.count(Fault::taken), 7U);
+  EXPECT_EQ(causes.count(std::nullopt), 1U);
+  EXPECT_EQ(causes.count(Cause::taken), 7U);
 }
 
 TEST_P(Contract, AWaitEndsWhenItIsStoppedOrRunsOut) {
   const auto held = a.acquire("job");
-  EXPECT_EQ(fault_of(b.acquire("job", {.wait = 20ms})), Fault::taken);
+  EXPECT_EQ(cause_of(b.acquire("job", {.wait = 20ms})), Cause::taken);
   std::stop_source stop;
   auto waiting =
       std::async([&] { return b.acquire("job", {.wait = off, .stop = stop.get_token()}); });
   stop.request_stop();
-  EXPECT_EQ(fault_of(waiting.get()), Fault::taken);
+  EXPECT_EQ(cause_of(waiting.get()), Cause::taken);
 }
 
 TEST_P(Contract, ALeaderThatIsStoppedHandsOverToAHigherTerm) {
@@ -317,8 +317,8 @@ TEST(Leases, RefuseOptionsAndNamesThatCannotWork) {
   EXPECT_THROW(Leases(store, {.soft_lock = store}), std::invalid_argument);
   EXPECT_THROW(Leases(patient("redis://127.0.0.1")), std::invalid_argument);
   EXPECT_THROW(Leases(patient("etcd://127.0.0.1?ca_file=ca.pem")), std::invalid_argument);
-  EXPECT_EQ(fault_of(Leases{store}.acquire("", {.wait = off})), Fault::refused);
-  EXPECT_EQ(fault_of(Leases{store}.lead(std::string(256, 'x'), {}, {})), Fault::refused);
+  EXPECT_EQ(cause_of(Leases{store}.acquire("", {.wait = off})), Cause::refused);
+  EXPECT_EQ(cause_of(Leases{store}.lead(std::string(256, 'x'), {}, {})), Cause::refused);
 }
 
 TEST(Leases, AGrantWhoseReplyWasLostIsUnknownAndIsFoundAgainByItsId) {
@@ -331,7 +331,7 @@ TEST(Leases, AGrantWhoseReplyWasLostIsUnknownAndIsFoundAgainByItsId) {
     const Leases remote{Store{{.url = site.remote_url(), .timeout = 1s}},
                         {.ttl = ample, .owner = "me"}};
     ASSERT_TRUE(eventually(
-        [&] { return fault_of(remote.acquire("job", {.acquire_id = "id"})) == Fault::unknown; }));
+        [&] { return cause_of(remote.acquire("job", {.acquire_id = "id"})) == Cause::unknown; }));
     ASSERT_TRUE(eventually([&] { return direct.holder("job").value().has_value(); }));
     const auto granted = direct.holder("job").value().value_or(Holder{}).token;
     EXPECT_EQ(direct.acquire("job", {.acquire_id = "id"}).value().token(), granted);
@@ -365,7 +365,7 @@ TEST(Etcd, OnlyTheMajorityOfASplitLeadsAndClientsMoveToIt) {
   cluster.split({leader, after(1)});
   const auto new_term = anywhere.acquire("boss", {.wait = ample});
   EXPECT_TRUE(old_term.stop_token().stop_requested());
-  EXPECT_EQ(fault_of(minority.acquire("another")), Fault::unavailable);
+  EXPECT_EQ(cause_of(minority.acquire("another")), Cause::unavailable);
   cluster.heal();
   cluster.await();
   EXPECT_GT(new_term->token(), old_term.token());
@@ -389,7 +389,7 @@ TEST(Etcd, AReleaseWhoseConnectionClosesIsUnknownAndIsNotSentAgain) {
   auto release = std::async([&] { return engine->release(claim, grant, deadline_in(ample)); });
   EXPECT_TRUE(eventually([&] { return !client(site.url(), "other").holder("job").value(); }));
   site.mend();
-  EXPECT_EQ(fault_of(release.get()), Fault::unknown);
+  EXPECT_EQ(cause_of(release.get()), Cause::unknown);
 }
 
 TEST(Etcd, AWriteThatFindsTheDatabaseFullIsUnknown) {
@@ -399,7 +399,7 @@ TEST(Etcd, AWriteThatFindsTheDatabaseFullIsUnknown) {
                    etcd::Change::repeatable, deadline_in(ample));
   const auto marked =
       lease_engine(patient(cluster.url()))->mark_done("job", "1", deadline_in(ample));
-  EXPECT_EQ(fault_of(marked), Fault::unknown);
+  EXPECT_EQ(cause_of(marked), Cause::unknown);
   EXPECT_TRUE(marked.error().message.ends_with("space exceeded")) << marked.error().message;
 }
 
@@ -434,10 +434,10 @@ TEST(Etcd, LogsInOverTls) {
   EXPECT_TRUE(ByHand("etcds://root:right@" + place, ample)
                   .renew(ByHand{"etcds://root:right@" + place, ample}.acquire()));
   const auto wrong = client("etcds://root:hunter2@" + place, "me").acquire("job", {.wait = off});
-  EXPECT_EQ(fault_of(wrong), Fault::refused);
+  EXPECT_EQ(cause_of(wrong), Cause::refused);
   EXPECT_EQ(wrong.error().message.find("hunter2"), std::string::npos);
-  EXPECT_EQ(fault_of(anonymous.holders()), Fault::refused);
-  EXPECT_EQ(fault_of(client("etcds://root:right@" + host, "me").holders()), Fault::refused);
+  EXPECT_EQ(cause_of(anonymous.holders()), Cause::refused);
+  EXPECT_EQ(cause_of(client("etcds://root:right@" + host, "me").holders()), Cause::refused);
 }
 
 TEST(SoftLock, TurnsWaitersAwayAndCostsNoSafetyWhenItIsLost) {
@@ -453,9 +453,9 @@ TEST(SoftLock, TurnsWaitersAwayAndCostsNoSafetyWhenItIsLost) {
   site.mend();
 
   redis.crash();
-  EXPECT_EQ(fault_of(soft("second").acquire("job")), Fault::taken);
+  EXPECT_EQ(cause_of(soft("second").acquire("job")), Cause::taken);
   redis.start();
-  EXPECT_EQ(fault_of(soft("second").acquire("job")), Fault::taken);
+  EXPECT_EQ(cause_of(soft("second").acquire("job")), Cause::taken);
   EXPECT_EQ(first.release().value(), Release::released);
   EXPECT_TRUE(soft("third").acquire("job")) << "a loser leaves no lock behind";
   EXPECT_TRUE(soft("fourth").acquire("job")) << "nor does a release";

@@ -244,9 +244,9 @@ TEST_F(LeaseRun, TheFencingSqlInTheManualWorksOnBothDatabasesBesideTheLibrary) {
     EXPECT_FALSE(admits("4"));
     const Fence fence{"stock"};
     EXPECT_EQ(fence.raise(job.begin(), 4).value(), Write::stale);
-    EXPECT_EQ(fence.next(job.wrap(), {5, 1, "a"}).value(), Write::applied);
+    EXPECT_EQ(fence.accept_next(job.wrap(), {5, 1, "a"}).value(), Write::applied);
     EXPECT_TRUE(admits("6"));
-    EXPECT_EQ(fence.next(job.wrap(), {6, 1, "b"}).value(), Write::applied);
+    EXPECT_EQ(fence.accept_next(job.wrap(), {6, 1, "b"}).value(), Write::applied);
   }
 }
 

@@ -64,7 +64,7 @@ TEST_F(GuardTest, DoesNotRepeatWhatWasNotDeclaredRepeatable) {
 }
 
 TEST_F(GuardTest, ARefusalThrowsCallFailedOnlyWhenTheValueIsDemanded) {
-  const auto result = make({.breaker = {.force = Force::open}}).call([] { return 1; });
+  const auto result = make({.breaker = {.force = BreakerForce::open}}).call([] { return 1; });
   EXPECT_EQ(result.error().reason, Reason::breaker_open);
   EXPECT_FALSE(result.error().may_have_run);
   EXPECT_EQ(result.returned(), nullptr);

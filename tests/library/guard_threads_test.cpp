@@ -170,7 +170,7 @@ TEST(GuardThreads, TheListenerHearsOfAReconfigurationOutsideEveryLock) {
     read_elsewhere = std::async(std::launch::async, [&] { return guard.stats(); });
     waited = read_elsewhere.wait_for(30s);
   };
-  guard.reconfigure({.breaker = {.force = Force::open}, .on_event = listener});
+  guard.reconfigure({.breaker = {.force = BreakerForce::open}, .on_event = listener});
   EXPECT_EQ(waited, std::future_status::ready);
 }
 

@@ -61,7 +61,7 @@ TEST_F(RateLimiterTest, ACallThatIsStoppedOrOutOfTimeTakesNothing) {
 
 TEST_F(RateLimiterTest, CopiesShareOneAllowanceAndItsReconfiguration) {
   const RateLimiter copy = limiter;
-  copy.reconfigure({.rules = {{.rate = {1, 1min}, .per_key = true}}});
+  copy.reconfigure({.rules = {{.rate = {1, 1min}, .keyed = true}}});
   EXPECT_TRUE(limiter.try_acquire({.key = "a"}));
   EXPECT_FALSE(copy.try_acquire({.key = "a"}));
   EXPECT_TRUE(copy.try_acquire({.key = "b"}));

@@ -46,7 +46,7 @@ TEST(BreakerAlone, BelievesATimeoutHoweverShort) {
 
 TEST(BreakerAlone, CanBeForcedOpenAndRefusesBadOptions) {
   const Breaker breaker;
-  breaker.reconfigure({.force = Force::open});
+  breaker.reconfigure({.force = BreakerForce::open});
   EXPECT_THROW(breaker.reconfigure({.min_calls = 0}), std::invalid_argument);
   EXPECT_FALSE(breaker.try_acquire());
 }

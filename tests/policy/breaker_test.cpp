@@ -82,10 +82,10 @@ TEST_F(BreakerRule, ClosingClearsTheWindow) {
 }
 
 TEST_F(BreakerRule, AForcedStateHoldsUntilItIsReleased) {
-  breaker.configure({.force = Force::open}, now);
+  breaker.configure({.force = BreakerForce::open}, now);
   now += 24h;
   EXPECT_FALSE(breaker.admit(random, now));
-  breaker.configure({.force = Force::closed}, now);
+  breaker.configure({.force = BreakerForce::closed}, now);
   EXPECT_EQ(record(100, Outcome::transient), closed);
   breaker.configure({}, now);
   EXPECT_EQ(record(20, Outcome::transient), open);

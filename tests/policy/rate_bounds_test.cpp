@@ -22,11 +22,11 @@ struct Grant {
   std::string_view key;
 };
 
-RateLimitOptions any_rule(Random& random, bool per_key) {
+RateLimitOptions any_rule(Random& random, bool keyed) {
   RateLimitOptions rule{.algorithm = static_cast<RateAlgorithm>(random.below(5)),
                         .rate = {3.0 + random.below(10), 100ms * (1 + random.below(10))},
                         .max_wait = 300ms * random.below(4),
-                        .per_key = per_key,
+                        .keyed = keyed,
                         .max_keys = 2};
   if (rule.algorithm == RateAlgorithm::token_bucket) {
     rule.burst = 1 + static_cast<int>(random.below(12));
@@ -55,7 +55,7 @@ bool within_bound(const RateLimitOptions& rule, std::vector<Grant> grants) {
   for (auto first = grants.begin(); first != grants.end(); ++first) {
     int sum = 0;
     for (auto last = first; last != grants.end(); ++last) {
-      if (rule.per_key && last->key != first->key) {
+      if (rule.keyed && last->key != first->key) {
         continue;
       }
       sum += last->weight;
@@ -102,10 +102,10 @@ RC_GTEST_PROP(RateBounds, NoListOfRulesExceedsAnyOfItsBounds, (std::uint64_t see
   Random random{seed};
   std::size_t granted = 0;
   for (int round = 0; round < 20; ++round) {
-    const bool per_key = random.chance(0.3);
-    std::vector rules{any_rule(random, per_key)};
+    const bool keyed = random.chance(0.3);
+    std::vector rules{any_rule(random, keyed)};
     if (random.chance(0.4)) {
-      rules.push_back(any_rule(random, per_key));
+      rules.push_back(any_rule(random, keyed));
       // Rules of one period could be mistaken for each other when their counts change.
       rules.back().rate.per += 50ms;
     }
@@ -125,7 +125,7 @@ RC_GTEST_PROP(RateBounds, TheAtomicBucketDecidesAsTheLockedOneDoes, (std::uint64
                               .burst = 1 + static_cast<int>(random.below(1'000'000)),
                               .max_wait = 1ms * random.below(3)};
   auto keyed = rule;
-  keyed.per_key = true;
+  keyed.keyed = true;
   RateLimits atomic;
   RateLimits locked;
   TimePoint now{};

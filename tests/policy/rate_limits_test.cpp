@@ -47,7 +47,7 @@ class EveryAlgorithm : public testing::TestWithParam<RateAlgorithm> {
   }
   static RateLimitOptions keyed(Rate rate, int max_keys = 100) {
     auto options = rule(rate);
-    options.per_key = true;
+    options.keyed = true;
     options.max_keys = max_keys;
     return options;
   }
@@ -147,7 +147,7 @@ TEST_P(EveryAlgorithm, WhatWasUsedUpSurvivesAChangeToAnyAlgorithm) {
   for (const auto next : {token_bucket, leaky_bucket, fixed_window, sliding_log, sliding_counter}) {
     Limited limited{keyed({10, 1s})};
     EXPECT_FALSE(limited.take(10, "busy").refusal);
-    limited.configure({{.algorithm = next, .rate = {8, 1s}, .per_key = true}});
+    limited.configure({{.algorithm = next, .rate = {8, 1s}, .keyed = true}});
     EXPECT_EQ(limited.drain("busy"), 0);
     EXPECT_GT(limited.drain("idle"), 0);
   }
@@ -271,7 +271,7 @@ TEST(Windows, ASlidingCounterRefusesAtAnEstimateOfFortyNineAndAHalfOfFifty) {
 }
 
 TEST(RateRules, ARefusalByOneRuleTakesNothingFromAnother) {
-  Limited limited{{.rate = {10, 1h}}, {.rate = {2, 1h}, .per_key = true}};
+  Limited limited{{.rate = {10, 1h}}, {.rate = {2, 1h}, .keyed = true}};
   for (int i = 0; i < 100; ++i) {
     limited.drain("greedy");
   }
@@ -297,7 +297,7 @@ TEST(RateRules, ARuleThatNeverWaitsDoesNotStopAnotherFromPacing) {
 }
 
 TEST(RateRules, OneKeysBacklogDoesNotHoldUpOtherKeys) {
-  Limited limited{{.algorithm = leaky_bucket, .rate = {2, 1s}, .per_key = true},
+  Limited limited{{.algorithm = leaky_bucket, .rate = {2, 1s}, .keyed = true},
                   {.rate = {100, 1s}, .burst = 10}};
   for (int i = 0; i < 3; ++i) {
     EXPECT_FALSE(limited.take(1, "greedy").refusal);
@@ -306,7 +306,7 @@ TEST(RateRules, OneKeysBacklogDoesNotHoldUpOtherKeys) {
 }
 
 TEST(RateRules, EachRuleCanHaveAKeyOfItsOwn) {
-  Limited limited{{.rate = {2, 1s}, .per_key = true}, {.rate = {1, 1s}, .per_key = true}};
+  Limited limited{{.rate = {2, 1s}, .keyed = true}, {.rate = {1, 1s}, .keyed = true}};
   const auto take = [&](std::string_view tenant, std::string_view user) {
     const std::array keys{tenant, user};
     return !limited.limits.take(1, {.by_rule = keys}, 0s, limited.now).refusal;
@@ -340,11 +340,11 @@ TEST(RateRules, TheQuotaIsThatOfTheTightestRuleAndTakesNothing) {
 }
 
 TEST(RateKeys, AMissingKeyMeetsItsStatedFate) {
-  Limited limited{{.rate = {2, 1s}, .per_key = true}};
+  Limited limited{{.rate = {2, 1s}, .keyed = true}};
   EXPECT_EQ(limited.drain(), 2);
-  limited.configure({{.rate = {2, 1s}, .per_key = true, .missing_key = MissingKey::refuse}});
+  limited.configure({{.rate = {2, 1s}, .keyed = true, .missing_key = MissingKey::refuse}});
   EXPECT_EQ(limited.take().refusal, Reason::missing_key);
-  limited.configure({{.rate = {2, 1s}, .per_key = true, .missing_key = MissingKey::allow}});
+  limited.configure({{.rate = {2, 1s}, .keyed = true, .missing_key = MissingKey::allow}});
   EXPECT_FALSE(limited.take(50).refusal);
   EXPECT_FALSE(limited.limits.quota({}, limited.now));
 }
@@ -352,7 +352,7 @@ TEST(RateKeys, AMissingKeyMeetsItsStatedFate) {
 TEST(RateKeys, AnOverrideScalesTheBurstAndOutlastsAFlood) {
   Limited limited{{.rate = {500, 1s},
                    .burst = 100,
-                   .per_key = true,
+                   .keyed = true,
                    .overrides = {{"acme", {2'000, 1s}}},
                    .max_keys = 1}};
   EXPECT_EQ(limited.drain("a") + limited.drain("b") + limited.drain("c"), 200);
@@ -360,17 +360,17 @@ TEST(RateKeys, AnOverrideScalesTheBurstAndOutlastsAFlood) {
 }
 
 TEST(RateKeys, GainingOrLosingAnOverrideResetsNothing) {
-  const RateLimitOptions plain{.rate = {5, 1s}, .per_key = true};
+  const RateLimitOptions plain{.rate = {5, 1s}, .keyed = true};
   Limited limited{plain};
   EXPECT_EQ(limited.drain("acme"), 5);
-  limited.configure({{.rate = {5, 1s}, .per_key = true, .overrides = {{"acme", {8, 1s}}}}});
+  limited.configure({{.rate = {5, 1s}, .keyed = true, .overrides = {{"acme", {8, 1s}}}}});
   EXPECT_EQ(limited.drain("acme"), 3);
   limited.configure({plain});
   EXPECT_EQ(limited.drain("acme"), 0);
 }
 
 TEST(RateKeys, LongKeysThatDifferOnlyAtTheEndAreToldApart) {
-  Limited limited{{.rate = {1, 1s}, .per_key = true}};
+  Limited limited{{.rate = {1, 1s}, .keyed = true}};
   const std::string stem(100'000, 'k');
   EXPECT_EQ(limited.drain(stem + "1"), 1);
   EXPECT_EQ(limited.drain(stem + "2"), 1);
@@ -378,7 +378,7 @@ TEST(RateKeys, LongKeysThatDifferOnlyAtTheEndAreToldApart) {
 }
 
 TEST(RateKeys, AKeyThatGetsRoomLaterBringsWhatItUsedWhileItHadNone) {
-  Limited limited{{.algorithm = sliding_log, .rate = {3, 1s}, .per_key = true, .max_keys = 1}};
+  Limited limited{{.algorithm = sliding_log, .rate = {3, 1s}, .keyed = true, .max_keys = 1}};
   EXPECT_FALSE(limited.take(1, "first").refusal);
   limited.now += 900ms;
   EXPECT_FALSE(limited.take(2, "second").refusal);

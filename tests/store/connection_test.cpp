@@ -89,7 +89,7 @@ TEST_P(SqlStore, ValuesComeBackAsTheyWereSent) {
 TEST_P(SqlStore, AFailureOrAnExceptionRollsBack) {
   const auto twice =
       write(backend, "INSERT INTO notes (id) VALUES (1); INSERT INTO notes (id) VALUES (1)");
-  EXPECT_EQ(twice.error().fault, Fault::refused);
+  EXPECT_EQ(twice.error().cause, Cause::refused);
   const auto throwing = [](Sql& sql) -> Answer<void> {
     (void)sql.run("INSERT INTO notes (id) VALUES (2)", {}, late()).value();
     throw std::domain_error{"no"};
@@ -104,7 +104,7 @@ TEST(PostgresFailover, AServerThatTakesNoWritesIsLeftAndNotChosen) {
   const std::string insert = "INSERT INTO notes (id) VALUES (1)";
   Backend demoted{{.url = url}};
   write(demoted, "SET default_transaction_read_only = on").value();
-  EXPECT_EQ(write(demoted, insert).error().fault, Fault::unavailable);
+  EXPECT_EQ(write(demoted, insert).error().cause, Cause::unavailable);
   EXPECT_TRUE(write(demoted, insert));
 
   Backend standby{{.url = url + "%20-cdefault_transaction_read_only%3Don"}};
@@ -130,7 +130,7 @@ TEST_P(SqlStore, AnOlderSchemaIsMigratedWithItsData) {
 TEST_P(SqlStore, ANewerSchemaIsRefusedUntouched) {
   write(backend, "INSERT INTO notes (id) VALUES (7)").value();
   const auto answer = write(backend, "DELETE FROM notes", late(), old_notes);
-  EXPECT_EQ(answer.error().fault, Fault::refused);
+  EXPECT_EQ(answer.error().cause, Cause::refused);
   EXPECT_THAT(answer.error().message, HasSubstr("version 2, newer"));
   EXPECT_EQ(application.run("SELECT version + id FROM seawall_schema, notes"), "9");
 }
@@ -152,7 +152,7 @@ TEST_P(SqlStore, AWaitForALockEndsAtTheDeadline) {
   application.run("UPDATE notes SET id = 2");
   const auto answer = write(backend, "DELETE FROM notes", soon());
   ASSERT_FALSE(answer);
-  EXPECT_EQ(answer.error().fault, Fault::unavailable);
+  EXPECT_EQ(answer.error().cause, Cause::unavailable);
   application.commit();
   EXPECT_TRUE(write(backend, "DELETE FROM notes"));
 }
@@ -196,7 +196,7 @@ TEST(SqliteStore, ALackOfDescriptorsPasses) {
 
   for (const Answer<void>& answer : answers) {
     EXPECT_THAT(answer.error().message, HasSubstr("unable to open"));
-    EXPECT_EQ(answer.error().fault, Fault::unavailable);
+    EXPECT_EQ(answer.error().cause, Cause::unavailable);
   }
   EXPECT_TRUE(write(connected, insert));
 }
@@ -207,7 +207,7 @@ TEST(PostgresStore, AMistakeInTheUrlIsRefusedAndNotWaitedOut) {
        {replaced(url, "correct", "wrong"), replaced(url, ":" + test_password, ""),
         replaced(url, "/postgres?", "/absent?"), replaced(url, "sslmode", "ssl_mode")}) {
     Backend backend{{.url = wrong}};
-    EXPECT_EQ(write(backend, "SELECT 1").error().fault, Fault::refused) << wrong;
+    EXPECT_EQ(write(backend, "SELECT 1").error().cause, Cause::refused) << wrong;
   }
 }
 
@@ -221,9 +221,9 @@ TEST(PostgresStore, ACommitThatTheServerCannotVouchForIsUnknown) {
   const auto commit_with = [&](const std::string& state) {
     return write(backend, "INSERT INTO notes (id, author) VALUES (1, '" + state + "')").error();
   };
-  EXPECT_EQ(commit_with("08007").fault, Fault::unknown);
-  EXPECT_EQ(commit_with("40003").fault, Fault::unknown);
-  EXPECT_EQ(commit_with("40001").fault, Fault::unavailable);
+  EXPECT_EQ(commit_with("08007").cause, Cause::unknown);
+  EXPECT_EQ(commit_with("40003").cause, Cause::unknown);
+  EXPECT_EQ(commit_with("40001").cause, Cause::unavailable);
 }
 
 TEST(PostgresStore, ACommitWhoseReplyIsDroppedIsUnknown) {
@@ -234,8 +234,8 @@ TEST(PostgresStore, ACommitWhoseReplyIsDroppedIsUnknown) {
   write(backend, "SELECT 1").value();
 
   link.cut_after(std::string{"COMMIT\0", 7});
-  EXPECT_EQ(write(backend, "INSERT INTO notes (id) VALUES (1)", deadline_in(1s)).error().fault,
-            Fault::unknown);
+  EXPECT_EQ(write(backend, "INSERT INTO notes (id) VALUES (1)", deadline_in(1s)).error().cause,
+            Cause::unknown);
   EXPECT_THAT(write(backend, "SELECT 1", soon()).error().message, HasSubstr("no connection"));
   link.mend();
   EXPECT_EQ(Application{url}.run("SELECT id FROM notes"), "1");
@@ -287,7 +287,7 @@ TEST(RedisStore, ADroppedReplyIsUnknownAndNeverTakenForTheNextOne) {
   const std::array add{RedisCommand{"INCR", "n"}, RedisCommand{"GET", "absent"}};
   EXPECT_EQ(backend.redis(add, late())->at(1).text, "");
   link.cut_after("INCR");
-  EXPECT_EQ(backend.redis(add, soon()).error().fault, Fault::unknown);
+  EXPECT_EQ(backend.redis(add, soon()).error().cause, Cause::unknown);
   link.mend();
   EXPECT_EQ(backend.redis(add, late())->at(0).integer, 3);
 }
@@ -300,7 +300,7 @@ TEST(RedisStore, AServerThatIsFullIsUnavailable) {
     const auto answer =
         Backend{{.url = server.url()}}.redis(std::array{RedisCommand{"INCR", "n"}}, late());
     ASSERT_FALSE(answer);
-    EXPECT_EQ(answer.error().fault, Fault::unavailable) << answer.error().message;
+    EXPECT_EQ(answer.error().cause, Cause::unavailable) << answer.error().message;
   }
 }
 
@@ -309,10 +309,10 @@ TEST(RedisStore, AWrongPasswordIsRefusedAndAStoppedServerIsUnavailable) {
   const std::array ping{RedisCommand{"PING"}};
   Backend wrong{{.url = replaced(server.url(), "correct", "wrong")}};
   const Failure failure = wrong.redis(ping, late()).error();
-  EXPECT_EQ(failure.fault, Fault::refused);
+  EXPECT_EQ(failure.cause, Cause::refused);
   EXPECT_THAT(failure.message, Not(HasSubstr("horse")));
   server.crash();
-  EXPECT_EQ(Backend{{.url = server.url()}}.redis(ping, late()).error().fault, Fault::unavailable);
+  EXPECT_EQ(Backend{{.url = server.url()}}.redis(ping, late()).error().cause, Cause::unavailable);
 }
 
 }  // namespace

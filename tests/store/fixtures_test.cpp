@@ -86,7 +86,7 @@ void fill_sql(const std::string& url) {
   Application application{url};
   const Transaction transaction = application.begin();
   for (const Step& step : steps) {
-    (void)Fence{"ledger"}.next(transaction, step).value();
+    (void)Fence{"ledger"}.accept_next(transaction, step).value();
   }
   // A hundred years, so that the results do not expire.
   application.run("UPDATE seawall_keys SET until = until + 3155760000000 WHERE result IS NOT NULL");
@@ -112,7 +112,7 @@ void expect_sql_is_understood(const std::string& url) {
   const Fence fence{"ledger"};
   EXPECT_EQ(fence.log(transaction).value(), steps);
   EXPECT_EQ(fence.raise(transaction, 1).value(), Write::stale);
-  EXPECT_EQ(fence.next(transaction, {2, 3, "debit"}).value(), Write::duplicate);
+  EXPECT_EQ(fence.accept_next(transaction, {2, 3, "debit"}).value(), Write::duplicate);
 }
 
 class Fixtures : public testing::TestWithParam<fs::path> {};

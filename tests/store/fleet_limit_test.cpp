@@ -28,7 +28,7 @@ class Fleet : public testing::TestWithParam<RateAlgorithm> {
     for (int i = 0; i < size; ++i) {
       limits[i] = std::make_shared<FleetLimit>(size);
       const RateLimitOptions rule{
-          .algorithm = GetParam(), .rate = {120, 1s}, .per_key = true, .store = limits[i]};
+          .algorithm = GetParam(), .rate = {120, 1s}, .keyed = true, .store = limits[i]};
       rules[i].configure({&rule, 1}, time);
     }
   }
@@ -99,7 +99,7 @@ struct Member {
                           {.name = "search",
                            .instances = instances,
                            .on_change = [this](const Answer<void>& state) { lost = !state; }})),
-        guard{{.rate_limit = {{.rate = {60, 24h}, .per_key = true, .store = limit}}}} {}
+        guard{{.rate_limit = {{.rate = {60, 24h}, .keyed = true, .store = limit}}}} {}
 
   [[nodiscard]] bool admits(std::string_view key) const {
     return guard.call([] {}, {.key = key}).ok();

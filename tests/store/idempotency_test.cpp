@@ -81,11 +81,11 @@ TEST_P(Idempotency, ARollbackTakesTheKeyWithIt) {
 
 TEST_P(Idempotency, MisuseIsRefusedBeforeAnyWork) {
   const auto work = [this] { return std::to_string(++calls); };
-  EXPECT_EQ(run_once(application.wrap(), {"k"}, work).error().fault, Fault::refused);
+  EXPECT_EQ(run_once(application.wrap(), {"k"}, work).error().cause, Cause::refused);
   const Transaction transaction = application.begin();
-  EXPECT_EQ(run_once(transaction, {""}, work).error().fault, Fault::refused);
-  EXPECT_EQ(run_once(transaction, {std::string(256, 'k')}, work).error().fault, Fault::refused);
-  EXPECT_EQ(run_once(store, {.id = "k", .keep = 0s}, pays).error().fault, Fault::refused);
+  EXPECT_EQ(run_once(transaction, {""}, work).error().cause, Cause::refused);
+  EXPECT_EQ(run_once(transaction, {std::string(256, 'k')}, work).error().cause, Cause::refused);
+  EXPECT_EQ(run_once(store, {.id = "k", .keep = 0s}, pays).error().cause, Cause::refused);
   EXPECT_EQ(calls, 0);
 }
 
@@ -155,7 +155,7 @@ TEST_P(Idempotency, AnAttemptThatWasTakenForDeadCannotChangeItsSuccessorsKey) {
     return Finding::did_not_happen();
   };
   const auto late = run_once(store, {"k"}, {.perform = stalls, .finish_within = 1ms});
-  EXPECT_EQ(late.error().fault, Fault::unknown);
+  EXPECT_EQ(late.error().cause, Cause::unknown);
   EXPECT_EQ(run_once(store, {"k"}, pays)->result, "paid");
   EXPECT_EQ(calls, 1);
 }
@@ -237,7 +237,7 @@ TEST(PostgresIdempotency, DroppedPacketsEndTheCallAndTheApplicationsTransaction)
   link.cut();
   const auto answer = run_once(transaction, {"k"}, [] { return "done"; });
   ASSERT_FALSE(answer);
-  EXPECT_EQ(answer.error().fault, Fault::unavailable);
+  EXPECT_EQ(answer.error().cause, Cause::unavailable);
   EXPECT_THROW(application.commit(), std::runtime_error);
 }
 

@@ -10,7 +10,7 @@
 
 namespace seawall::store {
 
-enum class Fault : std::uint8_t {
+enum class Cause : std::uint8_t {
   unavailable,  ///< Nothing was changed, and trying again may work.
   unknown,      ///< No answer came. The change may have been made, or may be made yet.
   refused,      ///< Nothing was changed, and somebody has to put the cause right first.
@@ -19,7 +19,7 @@ enum class Fault : std::uint8_t {
 
 /// Why a store gave no answer.
 struct Failure {
-  Fault fault = Fault::unavailable;
+  Cause cause = Cause::unavailable;
   /// One line for a log. It never holds a password.
   std::string message{};
 };
@@ -28,11 +28,11 @@ struct Failure {
 class StoreFailed : public std::runtime_error {
  public:
   explicit StoreFailed(const Failure& failure)
-      : std::runtime_error(failure.message), fault_(failure.fault) {}
-  [[nodiscard]] Fault fault() const noexcept { return fault_; }
+      : std::runtime_error(failure.message), cause_(failure.cause) {}
+  [[nodiscard]] Cause cause() const noexcept { return cause_; }
 
  private:
-  Fault fault_;
+  Cause cause_;
 };
 
 /// What the store said, or the `Failure` that kept it from saying. A "no" is an answer too.

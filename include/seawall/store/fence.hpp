@@ -50,10 +50,10 @@ class Fence {
   [[nodiscard]] Answer<Write> raise(const Transaction& transaction, std::int64_t token) const;
 
   /// The latest state wins: steps may be skipped, and one that was overtaken is `stale`.
-  [[nodiscard]] Answer<Write> latest(const Transaction& transaction, const Step& step) const;
+  [[nodiscard]] Answer<Write> accept_latest(const Transaction& transaction, const Step& step) const;
 
   /// Every step exactly once, in order: one that comes early is a `gap`.
-  [[nodiscard]] Answer<Write> next(const Transaction& transaction, const Step& step) const;
+  [[nodiscard]] Answer<Write> accept_next(const Transaction& transaction, const Step& step) const;
 
   /// The steps that were applied, oldest first.
   [[nodiscard]] Answer<std::vector<Step>> log(const Transaction& transaction) const;

@@ -10,7 +10,7 @@
 
 namespace seawall::store {
 
-struct FleetOptions {
+struct FleetLimitOptions {
   /// Rules with the same name on the same Redis count each other's calls.
   std::string name{};
   /// The size of the fleet until Redis has told the real one, and so what the limit is divided by
@@ -26,6 +26,6 @@ struct FleetOptions {
 /// an equal share of the limit. Throws `std::invalid_argument` unless the store is Redis and the
 /// options are in range.
 [[nodiscard]] std::shared_ptr<FleetLimit> fleet_limit(const Store& redis,
-                                                      const FleetOptions& options);
+                                                      const FleetLimitOptions& options);
 
 }  // namespace seawall::store

@@ -96,13 +96,13 @@ class Leases {
   /// Throws `std::invalid_argument`, naming the option, if one is wrong.
   explicit Leases(const Store& store, const LeaseOptions& options = {});
 
-  /// Fails with `Fault::taken` if somebody else holds the lease.
+  /// Fails with `Cause::taken` if somebody else holds the lease.
   [[nodiscard]] Answer<Lease> acquire(std::string_view name,
                                       const AcquireOptions& options = {}) const;
 
   /// Stands for election until `stop`, and runs `term` on this thread each time it wins. The
   /// lease's token numbers the term. `term` must return when the lease's stop token says so, which
-  /// `stop` also causes; returning sooner resigns. Only `Fault::refused` ends the campaign early.
+  /// `stop` also causes; returning sooner resigns. Only `Cause::refused` ends the campaign early.
   Answer<void> lead(std::string_view name, const std::stop_token& stop,
                     const std::function<void(const Lease&)>& term) const;
 

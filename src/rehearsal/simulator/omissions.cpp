@@ -15,8 +15,8 @@ namespace {
 bool limits_by_key(const config::Route& route, const config::Upstream& upstream) {
   return route.guarded &&
          (route.operation.concurrency.per_key || upstream.guard.concurrency.per_key ||
-          std::ranges::any_of(route.operation.rate_limit, &RateLimitOptions::per_key) ||
-          std::ranges::any_of(upstream.guard.rate_limit, &RateLimitOptions::per_key));
+          std::ranges::any_of(route.operation.rate_limit, &RateLimitOptions::keyed) ||
+          std::ranges::any_of(upstream.guard.rate_limit, &RateLimitOptions::keyed));
 }
 
 void add_omissions(const GuardFile& file, const config::Route& route,

@@ -30,17 +30,17 @@ Answer<Message> understand(const Answer<Reply>& reply) {
   const auto code = error["code"].number() + error["grpc_code"].number();
   const auto message = error["message"].text();
   if (message.empty()) {
-    return Failure{reply->status / 100 == 4 ? Fault::refused : Fault::unknown,
+    return Failure{reply->status / 100 == 4 ? Cause::refused : Cause::unknown,
                    "HTTP " + std::to_string(reply->status) + " came without a reply of etcd's"};
   }
   if (code == invalid_argument || code == permission_denied || code == failed_precondition ||
       code == unauthenticated || message.ends_with("user name is empty")) {
-    return Failure{Fault::refused, message};
+    return Failure{Cause::refused, message};
   }
   // Not "database space exceeded": the write that raises that alarm can be applied all the same.
   const bool untouched =
       code == not_found || message.ends_with("too many requests") || message.ends_with("no leader");
-  return Failure{untouched ? Fault::unavailable : Fault::unknown, message};
+  return Failure{untouched ? Cause::unavailable : Cause::unknown, message};
 }
 
 }  // namespace
@@ -108,7 +108,7 @@ Answer<Message> Cluster::call(std::string_view path, const std::string& request,
   const std::size_t members = url_.hosts.size();
   // A member that hangs leaves time for another.
   const Duration patience = (deadline - now()) / (members > 1 ? 2 : 1);
-  Failure failure{Fault::unavailable, "the deadline passed before the request was sent"};
+  Failure failure{Cause::unavailable, "the deadline passed before the request was sent"};
   bool in_doubt = false;
   for (std::size_t tried = 0; connection && tried < members && now() < deadline; ++tried) {
     std::size_t member = member_;
@@ -118,13 +118,13 @@ Answer<Message> Cluster::call(std::string_view path, const std::string& request,
       return reply;
     }
     failure = reply.error();
-    in_doubt = in_doubt || (failure.fault == Fault::unknown && change != Change::none);
+    in_doubt = in_doubt || (failure.cause == Cause::unknown && change != Change::none);
     member_.compare_exchange_strong(member, (member + 1) % members);
-    if (failure.fault == Fault::refused || (in_doubt && change == Change::once)) {
+    if (failure.cause == Cause::refused || (in_doubt && change == Change::once)) {
       break;
     }
   }
-  return Failure{in_doubt ? Fault::unknown : uncommitted(failure).fault,
+  return Failure{in_doubt ? Cause::unknown : uncommitted(failure).cause,
                  url_.shown + ": " + failure.message};
 }
 
@@ -133,7 +133,7 @@ Answer<Message> Cluster::call_member(Connection& connection, const Host& member,
   const auto post = [&] { return understand(connection.post(url_, member, request, deadline)); };
   if (url_.user.empty() || !connection.auth_token.empty()) {
     // A login expires, and a refusal is how that shows.
-    if (auto reply = post(); reply || reply.error().fault != Fault::refused || url_.user.empty()) {
+    if (auto reply = post(); reply || reply.error().cause != Cause::refused || url_.user.empty()) {
       return reply;
     }
   }

@@ -29,14 +29,14 @@ std::string address_of(const Url& url, const Host& member, std::string_view path
          std::to_string(member.port) + "/v3/" + std::string{path};
 }
 
-Fault fault_of(CURLcode code, CURL* handle) {
+Cause cause_of(CURLcode code, CURL* handle) {
   if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE ||
       code == CURLE_SSL_CERTPROBLEM) {
-    return Fault::refused;
+    return Cause::refused;
   }
   long sent = 0;
   curl_easy_getinfo(handle, CURLINFO_REQUEST_SIZE, &sent);
-  return sent == 0 ? Fault::unavailable : Fault::unknown;
+  return sent == 0 ? Cause::unavailable : Cause::unknown;
 }
 
 }  // namespace
@@ -85,7 +85,7 @@ Answer<Reply> Connection::post(const Url& url, const Host& member, const Post& r
     curl_easy_setopt(handle, tls_parameters().at(name), value.c_str());
   }
   if (const CURLcode code = curl_easy_perform(handle); code != CURLE_OK) {
-    return Failure{fault_of(code, handle), curl_easy_strerror(code)};
+    return Failure{cause_of(code, handle), curl_easy_strerror(code)};
   }
   curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &reply.status);
   return reply;

@@ -171,10 +171,10 @@ class EtcdLeases final : public LeaseEngine {
     Grant grant{.token = entry["create_revision"].number(), .handle = entry["lease"].number()};
     const auto ttl = extend(claim, grant, deadline);
     if (!ttl) {
-      return Failure{Fault::unknown, ttl.error().message};
+      return Failure{Cause::unknown, ttl.error().message};
     }
     if (*ttl == Duration::zero()) {
-      return Failure{Fault::unavailable, "an earlier grant of this claim has just expired"};
+      return Failure{Cause::unavailable, "an earlier grant of this claim has just expired"};
     }
     grant.ttl = std::min(claim.ttl, *ttl);
     return grant;
@@ -199,7 +199,7 @@ class EtcdLeases final : public LeaseEngine {
       return Duration::zero();
     }
     if ((*timer)["header"]["raft_term"].number() != (*found)["header"]["raft_term"].number()) {
-      return Failure{Fault::unknown, "etcd changed its leader during a renewal"};
+      return Failure{Cause::unknown, "etcd changed its leader during a renewal"};
     }
     return Duration{std::chrono::seconds{std::max<std::int64_t>((*timer)["TTL"].number(), 0)}};
   }

@@ -79,17 +79,17 @@ Failure failure_of(const PGresult* reply) {
   const std::string message = first_line(PQresultErrorMessage(reply));
   // A connection's last words do not say whether a commit came before them.
   if (state == nullptr || severity == nullptr || std::string_view{severity} != "ERROR") {
-    return {Fault::unknown, message};
+    return {Cause::unknown, message};
   }
   const std::string_view code{state};
   // A pooler or a coordinator has lost the server behind it, or says outright that it cannot tell.
   if (code.starts_with("08") || code == "40003") {
-    return {Fault::unknown, message};
+    return {Cause::unknown, message};
   }
   // Conflicts, shortages, lock and statement timeouts, and a standby that is not promoted yet.
   const bool passing = code.starts_with("40") || code.starts_with("53") || code == "55P03" ||
                        code.starts_with("57") || code == read_only_state;
-  return {passing ? Fault::unavailable : Fault::refused, message};
+  return {passing ? Cause::unavailable : Cause::refused, message};
 }
 
 bool says_read_only(const PGresult* reply) {
@@ -134,13 +134,13 @@ class Postgres final : public Sql {
   Answer<Rows> execute(const std::string& statement, std::span<const Parameter> parameters,
                        TimePoint deadline) override {
     if (now() >= deadline) {
-      return Failure{Fault::unavailable, "the deadline passed before the statement was sent"};
+      return Failure{Cause::unavailable, "the deadline passed before the statement was sent"};
     }
     const int was_nonblocking = PQisnonblocking(pg());
     PQsetnonblocking(pg(), 1);
     Answer<Rows> answer = send(statement, parameters)
                               ? receive(deadline)
-                              : Failure{Fault::unavailable, first_line(PQerrorMessage(pg()))};
+                              : Failure{Cause::unavailable, first_line(PQerrorMessage(pg()))};
     PQsetnonblocking(pg(), was_nonblocking);
     return answer;
   }
@@ -189,10 +189,10 @@ class Postgres final : public Sql {
     while (PQisBusy(pg()) != 0) {
       const short events = PQflush(pg()) > 0 ? POLLIN | POLLOUT : POLLIN;
       if (PQsocket(pg()) >= 0 && !wait_for(PQsocket(pg()), events, deadline)) {
-        return Failure{Fault::unknown, "no answer came before the deadline"};
+        return Failure{Cause::unknown, "no answer came before the deadline"};
       }
       if (PQconsumeInput(pg()) == 0) {
-        return Failure{Fault::unknown, first_line(PQerrorMessage(pg()))};
+        return Failure{Cause::unknown, first_line(PQerrorMessage(pg()))};
       }
     }
     return {};

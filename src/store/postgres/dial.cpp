@@ -81,7 +81,7 @@ Failure failure_of(const PGconn* connection) {
   const auto reported = [&](const char* state) { return message.find(state) != std::string::npos; };
   const bool hopeless =
       PQconnectionNeedsPassword(connection) != 0 || std::ranges::any_of(hopeless_states, reported);
-  return {hopeless ? Fault::refused : Fault::unavailable, first_line(message)};
+  return {hopeless ? Cause::refused : Cause::unavailable, first_line(message)};
 }
 
 Answer<Handle> dial_host(const Settings& settings, TimePoint deadline) {
@@ -95,7 +95,7 @@ Answer<Handle> dial_host(const Settings& settings, TimePoint deadline) {
     }
     const short events = state == PGRES_POLLING_READING ? POLLIN : POLLOUT;
     if (!wait_for(PQsocket(handle.get()), events, deadline)) {
-      return Failure{Fault::unavailable, "no connection was made before the deadline"};
+      return Failure{Cause::unavailable, "no connection was made before the deadline"};
     }
   }
   PQsetErrorVerbosity(handle.get(), usual);
@@ -110,7 +110,7 @@ Answer<void> check_parameters(const Url& url) {
   for (const auto& [name, value] : url.parameters) {
     PQconninfoOption* known = PQconninfoParse((name + "=''").c_str(), nullptr);
     if (known == nullptr) {
-      return Failure{Fault::refused, "libpq has no parameter \"" + name + '"'};
+      return Failure{Cause::refused, "libpq has no parameter \"" + name + '"'};
     }
     PQconninfoFree(known);
   }
@@ -129,12 +129,12 @@ Answer<Handle> dial(const Url& url, TimePoint deadline) {
   std::string causes;
   for (auto host = hosts.begin(); host != hosts.end(); ++host) {
     auto handle = dial_host(*host, deadline_in((deadline - now()) / (hosts.end() - host)));
-    if (handle || handle.error().fault == Fault::refused) {
+    if (handle || handle.error().cause == Cause::refused) {
       return handle;
     }
     causes += (causes.empty() ? "" : "; ") + handle.error().message;
   }
-  return Failure{Fault::unavailable, causes};
+  return Failure{Cause::unavailable, causes};
 }
 
 }  // namespace seawall::store::postgres

@@ -47,11 +47,11 @@ RedisReply decode(const redisReply& raw) {
 }
 
 /// Redis answers with an error also while it starts, fails over or is short of something.
-Fault fault_of(std::string_view error) {
+Cause cause_of(std::string_view error) {
   constexpr std::array passing{"LOADING ",    "BUSY ",    "READONLY ", "MASTERDOWN ",
                                "NOREPLICAS ", "MISCONF ", "OOM ",      "ERR max number of clients"};
   const auto matches = [&](const char* start) { return error.starts_with(start); };
-  return std::ranges::any_of(passing, matches) ? Fault::unavailable : Fault::refused;
+  return std::ranges::any_of(passing, matches) ? Cause::unavailable : Cause::refused;
 }
 
 class Hiredis final : public Redis {
@@ -78,7 +78,7 @@ class Hiredis final : public Redis {
       }
       replies.push_back(decode(**raw));
       if ((*raw)->type == REDIS_REPLY_ERROR) {
-        return Failure{fault_of(replies.back().text), replies.back().text};
+        return Failure{cause_of(replies.back().text), replies.back().text};
       }
     }
     in_step_ = true;
@@ -89,13 +89,13 @@ class Hiredis final : public Redis {
   /// Not left to hiredis, whose writes raise SIGPIPE in the application.
   Answer<void> send_all(std::string_view request, TimePoint deadline) {
     for (std::size_t done = 0; done < request.size();) {
-      const Fault fault = done == 0 ? Fault::unavailable : Fault::unknown;
+      const Cause cause = done == 0 ? Cause::unavailable : Cause::unknown;
       if (!wait_for(handle_->fd, POLLOUT, deadline)) {
-        return Failure{fault, "the command could not be sent before the deadline"};
+        return Failure{cause, "the command could not be sent before the deadline"};
       }
       const auto sent = send(handle_->fd, &request[done], request.size() - done, MSG_NOSIGNAL);
       if (sent < 0 && errno != EAGAIN && errno != EINTR) {
-        return Failure{fault, std::generic_category().message(errno)};
+        return Failure{cause, std::generic_category().message(errno)};
       }
       done += std::max<ssize_t>(sent, 0);
     }
@@ -109,13 +109,13 @@ class Hiredis final : public Redis {
         return RawReply{static_cast<redisReply*>(reply), freeReplyObject};
       }
       if (!wait_for(handle_->fd, POLLIN, deadline)) {
-        return Failure{Fault::unknown, "no answer came before the deadline"};
+        return Failure{Cause::unknown, "no answer came before the deadline"};
       }
       if (redisBufferRead(handle_.get()) != REDIS_OK) {
         break;
       }
     }
-    return Failure{Fault::unknown, handle_->errstr};
+    return Failure{Cause::unknown, handle_->errstr};
   }
 
   Handle handle_;
@@ -131,7 +131,7 @@ Answer<std::unique_ptr<Redis>> connect(const Url& url, TimePoint deadline) {
   const Host& host = url.hosts.front();
   Handle handle{redisConnectNonBlock(host.name.c_str(), host.port), redisFree};
   if (!handle || handle->err != 0) {
-    return Failure{Fault::unavailable, handle ? handle->errstr : "out of memory"};
+    return Failure{Cause::unavailable, handle ? handle->errstr : "out of memory"};
   }
   fcntl(handle->fd, F_SETFD, FD_CLOEXEC);
 
@@ -148,11 +148,11 @@ Answer<std::unique_ptr<Redis>> connect(const Url& url, TimePoint deadline) {
   if (greeted) {
     return connection;
   }
-  if (greeted.error().fault == Fault::refused) {
+  if (greeted.error().cause == Cause::refused) {
     // The server's own words can quote the command, and so the password.
-    return Failure{Fault::refused, "the user, the password or the database number was refused"};
+    return Failure{Cause::refused, "the user, the password or the database number was refused"};
   }
-  return Failure{Fault::unavailable, greeted.error().message};
+  return Failure{Cause::unavailable, greeted.error().message};
 }
 
 }  // namespace

@@ -62,23 +62,23 @@ Row read_row(sqlite3_stmt* statement) {
   return row;
 }
 
-Fault fault_of(int code, sqlite3* connection) {
+Cause cause_of(int code, sqlite3* connection) {
   switch (code & 0xff) {
     case SQLITE_BUSY:
     case SQLITE_LOCKED:
     case SQLITE_NOMEM:
     case SQLITE_FULL:
     case SQLITE_INTERRUPT:
-      return Fault::unavailable;
+      return Cause::unavailable;
     case SQLITE_CANTOPEN: {
       // Each write opens a journal, and a busy process can run out of descriptors for a moment.
       const int cause = sqlite3_system_errno(connection);
-      return cause == EMFILE || cause == ENFILE ? Fault::unavailable : Fault::refused;
+      return cause == EMFILE || cause == ENFILE ? Cause::unavailable : Cause::refused;
     }
     case SQLITE_IOERR:
-      return Fault::unknown;
+      return Cause::unknown;
     default:
-      return Fault::refused;
+      return Cause::refused;
   }
 }
 
@@ -107,7 +107,7 @@ class Sqlite : public Sql {
         code = step_through(prepared, parameters, rows);
       }
       if (code != SQLITE_OK) {
-        return Failure{fault_of(code, handle_.get()), sqlite3_errmsg(handle_.get())};
+        return Failure{cause_of(code, handle_.get()), sqlite3_errmsg(handle_.get())};
       }
     }
     return rows;
@@ -168,7 +168,7 @@ Answer<std::unique_ptr<Sql>> connect(const Url& url, TimePoint deadline) {
   const int code = sqlite3_open(url.path.c_str(), &opened);
   Handle handle{opened, sqlite3_close_v2};
   if (code != SQLITE_OK) {
-    return uncommitted({fault_of(code, opened), sqlite3_errstr(code)});
+    return uncommitted({cause_of(code, opened), sqlite3_errstr(code)});
   }
   auto connection = std::make_unique<OwnSqlite>(std::move(handle));
   // The journal stays as the file has it: a rollback journal, for a new one. Before SQLite 3.51.3,

@@ -103,7 +103,7 @@ TEST_F(Allocation, NoneForARefusalByARateLimit) {
   EXPECT_EQ(during_calls(guard, Reason::rate_limited), 0);
   EXPECT_EQ(during_calls(guard, Reason::never_fits, {.weight = 2}), 0);
   const Guard keyed =
-      make({.rate_limit = {{.rate = {1, 1h}, .per_key = true, .missing_key = MissingKey::refuse}}});
+      make({.rate_limit = {{.rate = {1, 1h}, .keyed = true, .missing_key = MissingKey::refuse}}});
   EXPECT_EQ(during_calls(keyed, Reason::missing_key), 0);
 }
 

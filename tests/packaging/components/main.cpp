@@ -24,7 +24,7 @@ int main() {
   io.run();
 
   CURL* handle = curl_easy_init();
-  const seawall::Guard open{{.breaker = {.force = seawall::Force::open}}};
+  const seawall::Guard open{{.breaker = {.force = seawall::BreakerForce::open}}};
   const auto refused = seawall::curl_perform(open, handle, {.url = "http://127.0.0.1/"});
   curl_easy_cleanup(handle);
 
