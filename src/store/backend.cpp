@@ -143,7 +143,9 @@ Answer<Borrowed> Access::enter(const Transaction& transaction, const Schema& sch
     return Failure{Cause::unavailable, "the application's connection is broken"};
   }
   if (!borrowed.sql.in_transaction()) {
-    return Failure{Cause::refused, "no transaction is open on the connection; run BEGIN first"};
+    return Failure{
+        Cause::refused,
+        "no transaction is open on the connection; run BEGIN first, or on SQLite BEGIN IMMEDIATE"};
   }
   if (const auto migrated = migrate(borrowed.sql, schema, borrowed.deadline); !migrated) {
     return migrated.error();

@@ -109,7 +109,7 @@ TEST_P(Fencing, RefusesACheckThatWouldProtectNothing) {
   EXPECT_EQ(fence.raise(transaction, 0).error().cause, Cause::refused);
   EXPECT_EQ(fence.accept_next(transaction, {1, 0, "a"}).error().cause, Cause::refused);
   EXPECT_EQ(fence.accept_next(transaction, {1, 1, ""}).error().cause, Cause::refused);
-  EXPECT_EQ(Fence{""}.raise(transaction, 1).error().cause, Cause::refused);
+  EXPECT_EQ(to_string(Fence{""}.raise(transaction, 1).error().cause), "refused");
 }
 
 }  // namespace

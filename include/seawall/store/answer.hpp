@@ -5,6 +5,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -16,6 +17,8 @@ enum class Cause : std::uint8_t {
   refused,      ///< Nothing was changed, and somebody has to put the cause right first.
   taken,        ///< Nothing was changed, because somebody else holds the lease.
 };
+
+[[nodiscard]] std::string_view to_string(Cause cause) noexcept;
 
 /// Why a store gave no answer.
 struct Failure {
