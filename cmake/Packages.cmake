@@ -4,6 +4,7 @@ install(FILES deploy/seawall.service DESTINATION lib/systemd/system COMPONENT pr
 install(FILES deploy/alerts.yaml examples/seawall.yaml
   DESTINATION ${CMAKE_INSTALL_DATADIR}/seawall COMPONENT program)
 install(DIRECTORY scenarios DESTINATION ${CMAKE_INSTALL_DATADIR}/seawall COMPONENT program)
+install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/seawall COMPONENT program)
 install(FILES LICENSE RENAME copyright
   DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/seawall COMPONENT program)
 
@@ -26,7 +27,8 @@ with a simulator and drills to rehearse outages.")
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_NAME libseawall-dev)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SUGGESTS
-  "libsqlite3-dev, libpq-dev, libhiredis-dev, libcurl4-openssl-dev, libssl-dev, libgrpc++-dev")
+  "libsqlite3-dev, libpq-dev, libhiredis-dev, libcurl4-openssl-dev, libssl-dev, libgrpc++-dev, \
+libboost1.81-dev | libboost-dev (>= 1.81)")
 set(CPACK_DEBIAN_LIBRARY_DESCRIPTION "The C++20 library: headers and static libraries.")
 
 include(CPack)

@@ -1,8 +1,8 @@
-# A shop's front door. Only `listeners` and `upstreams` are required; docs/configuration.md has
-# every key. Try it with:
+# A shop's front door. Only `listeners` and `upstreams` are required; configuration.md in the
+# manual has every key. Try it, in this folder, with:
 #
-#   seawall check examples/seawall.yaml
-#   seawall proxy --config examples/seawall.yaml
+#   seawall check seawall.yaml
+#   seawall proxy --config seawall.yaml
 
 listeners:
   - address: 127.0.0.1:8080     # 0.0.0.0:8080 would accept other hosts' requests

@@ -121,7 +121,7 @@ ExitStatus run_demo() {
   std::cout << "\nTo protect a service of your own:\n"
                "  seawall proxy --listen 8080 --upstream HOST:PORT\n"
                "To rehearse an outage of your own, as this did:\n"
-               "  seawall drill SCENARIO.yaml\n";
+               "  seawall drill --help\n";
   return ExitStatus::fine;
 }
 

@@ -20,12 +20,17 @@
 namespace seawall::cli {
 namespace {
 
+constexpr auto where_scenarios_are =
+    "The folder scenarios/ is in the sources, or in /usr/share/seawall from the package.\n\n";
+
 constexpr auto overview = R"(Examples:
   seawall demo
   seawall simulate scenarios/checkout.yaml
   seawall drill scenarios/retry-storm.yaml
   seawall proxy --listen 8080 --upstream 127.0.0.1:9000
   seawall check seawall.yaml && seawall proxy --config seawall.yaml
+
+The manual is in docs/ of the sources, or in /usr/share/doc/seawall from the package.
 
 Exit status: 0 fine, 1 failed, 2 bad usage or file, 3 inconclusive.)";
 
@@ -94,6 +99,9 @@ Exit status of `run`: the command's own; 0 if its --once KEY has succeeded befor
 lease is taken or the store fails; 3 if the command was stopped, or its success was not
 recorded.)";
 
+constexpr auto lease_show_examples = R"(Example:
+  seawall lease show --store postgres://app@db/app)";
+
 CLI::Option* add_text(CLI::App& command, const std::string& name, std::optional<std::string>& value,
                       const std::string& type, const std::string& description) {
   const auto store = [&value](const std::string& text) { value = text; };
@@ -104,10 +112,11 @@ CLI::App* add_proxy(CLI::App& app, ProxyFlags& flags) {
   auto& command = *app.add_subcommand("proxy", "Protect an HTTP or gRPC service");
   command.footer(proxy_examples);
   auto* listen = add_text(command, "--listen", flags.listen, "ADDR", "Where to accept requests");
-  auto* upstream =
-      command.add_option("--upstream", flags.upstreams, "The service; repeat it for each replica")
-          ->type_name("ADDR")
-          ->delimiter(',');
+  auto* upstream = command
+                       .add_option("--upstream", flags.upstreams,
+                                   "The service; repeat it, or use commas, for replicas")
+                       ->type_name("ADDR")
+                       ->delimiter(',');
   auto* deadline = add_text(command, "--deadline", flags.deadline, "TIME",
                             "The longest wait for a response (default: 30s)");
   add_text(command, "--threads", flags.threads, "N", "Default: as many as the CPU quota allows");
@@ -124,7 +133,7 @@ CLI::App* add_proxy(CLI::App& app, ProxyFlags& flags) {
 
 CLI::App* add_check(CLI::App& app, std::vector<std::string>& files) {
   auto* command = app.add_subcommand("check", "Find the mistakes in configurations and scenarios");
-  command->footer(check_examples);
+  command->footer(std::string{where_scenarios_are} + check_examples);
   command->add_option("FILE", files, "A file for `seawall proxy --config`, or a scenario")
       ->type_name("")
       ->required();
@@ -141,7 +150,7 @@ void add_rehearsal_flags(CLI::App& command, RehearsalFlags& flags) {
 
 CLI::App* add_simulate(CLI::App& app, SimulateFlags& flags) {
   auto& command = *app.add_subcommand("simulate", "Play an outage in virtual time, and judge it");
-  command.footer(simulate_examples);
+  command.footer(std::string{where_scenarios_are} + simulate_examples);
   add_rehearsal_flags(command, flags);
   add_text(command, "--seed", flags.seed, "N", "Fixes every random choice (default: 1)");
   command.add_flag("--highest-load", flags.highest_load, "Search for the highest that recovers");
@@ -150,7 +159,7 @@ CLI::App* add_simulate(CLI::App& app, SimulateFlags& flags) {
 
 CLI::App* add_drill(CLI::App& app, DrillFlags& flags) {
   auto& command = *app.add_subcommand("drill", "Play an outage on real sockets, and judge it");
-  command.footer(drill_examples);
+  command.footer(std::string{where_scenarios_are} + drill_examples);
   add_rehearsal_flags(command, flags);
   add_text(command, "--admin", flags.admin, "ADDR", "Serve the guard's live page meanwhile");
   command.add_flag("--allow-remote", flags.allow_remote, "Allow services that are not on loopback")
@@ -200,6 +209,7 @@ CLI::App* add_lease(CLI::App& app, LeaseFlags& flags) {
   lease.footer(lease_examples)->require_subcommand(1);
   auto& run = *lease.add_subcommand("run", "Run a command while holding a lease");
   auto& show = *lease.add_subcommand("show", "List who holds which lease");
+  show.footer(lease_show_examples);
   add_text(run, "NAME", flags.name, "", "The lease")->required();
   add_text(show, "NAME", flags.name, "", "Default: all of them");
   for (auto* command : {&run, &show}) {
@@ -255,6 +265,12 @@ std::vector<std::string> take_command(int& argc, char** argv) {
   if (is_file && std::ranges::count(names, "--config") > 0) {
     throw BadUsage{"unexpected argument " + config::quote(extra) + "; put --config before it"};
   }
+  if (extra == "help") {
+    throw BadUsage{R"(unexpected argument "help"; did you mean "--help"?)"};
+  }
+  if (extra == "--config" && !chosen.empty() && chosen.front()->get_name() == "check") {
+    throw BadUsage{R"(unexpected argument "--config"; give the file by itself)"};
+  }
   const std::vector<std::string_view> known(names.begin(), names.end());
   throw BadUsage{(chosen.empty() ? "unknown command " : "unexpected argument ") +
                  config::quote(extra) + "; " + config::suggest(extra, known)};
@@ -293,7 +309,7 @@ ExitStatus run(int argc, char** argv) {
   const auto* demo =
       app.add_subcommand("demo", "Overload a built-in service, without and then with the proxy")
           ->footer(demo_examples);
-  app.footer(overview);
+  app.footer(std::string{where_scenarios_are} + overview);
 
   try {
     app.parse(argc, argv);

@@ -78,6 +78,8 @@ TEST_F(Program, BadUsageExitsTwoAndSaysWhy) {
       {{}, "Usage"},
       {{"prxy"}, R"(did you mean "proxy"?)"},
       {{"check"}, "FILE is required"},
+      {{"help"}, R"(did you mean "--help"?)"},
+      {{"check", "--config", "seawall.yaml"}, "give the file by itself"},
       {{"drill"}, "SCENARIO is required"},
       {{"demo", "now"}, R"(unexpected argument "now")"},
       {{"proxy"}, "needs --listen and --upstream"},
