@@ -78,6 +78,9 @@ struct HostAndPort {
 };
 
 HostAndPort split(std::string_view text) {
+  if (text.find(',') != npos) {
+    throw BadValue{"has a comma; several addresses go in a list, as in [app1:9000, app2:9000]"};
+  }
   const auto colon = text.rfind(':');
   if (colon == npos || text.ends_with(']')) {
     return {text, std::nullopt};

@@ -135,6 +135,7 @@ TEST(ConfigMistakes, ARangeProblemIsTracedToItsValue) {
 
 TEST(ConfigMistakes, HabitsFromElsewhereGetTheirCure) {
   expect_one_each({
+      {with_endpoints("a:9000,b:9000"), "4:16", "several addresses go in a list"},
       {with_endpoints("[[::1]:9000]"), "4:17", "put quotes round an IPv6 address"},
       {with_endpoints("[grpc://app:9000]"), "4:17", "h2c:// for gRPC"},
       {on_top("dns: {servers: [localhost]}"), "10:17", "must be an IP address"},
