@@ -56,7 +56,7 @@ std::optional<config::Address> admin_address(const DrillFlags& flags,
   if (!flags.admin) {
     return std::nullopt;
   }
-  const config::Address address = parse_flag("--admin", *flags.admin, config::parse_admin_address);
+  config::Address address = parse_flag("--admin", *flags.admin, config::parse_admin_address);
   const auto unguarded = [](const Variant& variant) { return variant.guards.empty(); };
   if (std::ranges::all_of(scenario.variants, unguarded)) {
     throw BadUsage{R"(--admin shows a guard, but no variant to be played has a "seawall" file)"};
