@@ -19,7 +19,7 @@ namespace {
 
 using rehearsal::Variant;
 
-std::atomic<bool> interrupted = false;
+std::atomic<bool> was_interrupted = false;
 
 /// Tells standard error how the drill is going, and serves a guard's live page.
 class Commentary final : public drill::Audience {
@@ -68,7 +68,7 @@ std::optional<config::Address> admin_address(const DrillFlags& flags,
 
 const std::atomic<bool>& catch_interruptions() {
   struct sigaction action {};
-  action.sa_handler = [](int /*number*/) { interrupted = true; };
+  action.sa_handler = [](int /*number*/) { was_interrupted = true; };
   action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
@@ -76,7 +76,7 @@ const std::atomic<bool>& catch_interruptions() {
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) {
     sigaction(SIGHUP, &action, nullptr);
   }
-  return interrupted;
+  return was_interrupted;
 }
 
 ExitStatus run_drill(const DrillFlags& flags) {

@@ -34,9 +34,9 @@ bool asks_to_stop(int signal) {
 }
 
 /// Takes the signals that are meant for the command, before any thread is started.
-class Signals {
+class CommandSignals {
  public:
-  Signals() {
+  CommandSignals() {
     sigemptyset(&taken_);
     for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH}) {
       // One that is ignored, as under nohup, stays so.
@@ -162,7 +162,7 @@ Answer<Lease> acquire(const Setting& setting, bool wait, const std::stop_token& 
 }
 
 /// The signal that came first, or 0 if the answer did.
-int await(const std::future<Answer<Lease>>& answer, const Signals& signals) {
+int await(const std::future<Answer<Lease>>& answer, const CommandSignals& signals) {
   for (bool ready = false; !ready;) {
     ready = answer.wait_for(100ms) == std::future_status::ready;
     if (const int signal = signals.next(0s).si_signo; asks_to_stop(signal)) {
@@ -178,7 +178,7 @@ struct Run {
   bool interrupted = false;
 };
 
-Run supervise(Watchdog& watchdog, const Lease& lease, const Signals& signals, Duration ttl) {
+Run supervise(Watchdog& watchdog, const Lease& lease, const CommandSignals& signals, Duration ttl) {
   const auto report = [&] {
     // In this order, a pause in between makes the time earlier, never later.
     const store::Uptime now = store::uptime();
@@ -223,7 +223,7 @@ ExitStatus conclude(const Run& run, const Job& job) {
 
 ExitStatus run_under_lease(const LeaseFlags& flags) {
   const Setting setting{flags};
-  const Signals signals;
+  const CommandSignals signals;
   Watchdog watchdog{flags.command, setting.ttl, signals.inherited_mask(), flags.command_line};
   const Job job{setting, flags.once};
   if (const auto done = job.done(); done && *done) {

@@ -15,7 +15,6 @@
 namespace seawall::config {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 constexpr std::string_view loopback = "127.0.0.1";
 constexpr std::size_t longest_name = 253;
 constexpr std::size_t longest_path = 107;

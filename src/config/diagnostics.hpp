@@ -10,6 +10,8 @@
 
 namespace seawall::config {
 
+inline constexpr auto npos = std::string_view::npos;
+
 /// Both count from 1.
 struct Position {
   int line = 1;

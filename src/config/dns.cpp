@@ -3,6 +3,7 @@
 #include <array>
 
 #include "config/address.hpp"
+#include "config/diagnostics.hpp"
 #include "config/quantities.hpp"
 
 namespace seawall::config {
@@ -13,7 +14,6 @@ constexpr std::chrono::milliseconds shortest_span{10};
 
 Address parse_server(std::string_view text) {
   text = trimmed(text);
-  constexpr auto npos = std::string_view::npos;
   const bool is_name = text.find(':') == npos && text.find_first_not_of("0123456789") != npos;
   Address server =
       is_ip(text) || is_name ? Address{std::string{text}, dns_port} : parse_endpoint_address(text);

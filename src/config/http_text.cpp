@@ -11,7 +11,6 @@
 namespace seawall::config {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 constexpr std::size_t longest_text = 16384;
 
 constexpr auto framing_headers = std::to_array<std::string_view>(

@@ -16,7 +16,6 @@
 namespace seawall::config {
 namespace {
 
-constexpr Duration never = off;
 constexpr std::size_t most_listeners = 256;
 
 /// The keys that mean nothing on a route with `guard: off`.

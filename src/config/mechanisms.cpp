@@ -18,7 +18,6 @@ constexpr auto missing_keys = std::to_array<std::string_view>({"share", "refuse"
 constexpr auto rate_algorithms = std::to_array<std::string_view>(
     {"token_bucket", "leaky_bucket", "fixed_window", "sliding_log", "sliding_counter"});
 
-constexpr Duration never = off;
 constexpr Ratio unreachable = off;
 constexpr Duration default_health_interval = 1s;
 

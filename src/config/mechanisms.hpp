@@ -16,6 +16,9 @@
 
 namespace seawall::config {
 
+/// What `off` means for a duration.
+inline constexpr Duration never = off;
+
 /// In the order of `BreakerForce`.
 inline constexpr auto force_names = std::to_array<std::string_view>({"none", "open", "closed"});
 

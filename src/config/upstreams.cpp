@@ -13,8 +13,6 @@
 namespace seawall::config {
 namespace {
 
-constexpr Duration never = off;
-
 void read_endpoint(const Setting& setting, Upstream& upstream) {
   auto& address = upstream.addresses.emplace_back();
   auto& endpoint = upstream.guard.endpoints.emplace_back();

@@ -9,8 +9,6 @@
 namespace seawall::config {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 bool is_name(std::string_view text) {
   return !text.empty() &&
          lower_case(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == npos;

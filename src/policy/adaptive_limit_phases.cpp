@@ -13,7 +13,7 @@ constexpr double cruising_gain = 1.5;
 constexpr double guest_gain = 1.3;
 constexpr double dipping_gain = 0.75;
 constexpr double deeper_dip = 0.6;
-constexpr double most_slots = 1e6;
+constexpr double highest_limit = 1e6;
 constexpr double first_guess = 8;
 
 /// A test leaves this share of the load, and finds a queue if latency falls below `test_verdict`.
@@ -255,7 +255,7 @@ void AdaptiveLimit::steer(TimePoint now) noexcept {
   if (round_.overload_share() > 0.1) {
     target = std::min(target, limit_ * (round_.overload_share() > 0.5 ? dipping_gain : 1));
   }
-  target = std::clamp(std::max(target, limit_ / 2), 1.0, most_slots);
+  target = std::clamp(std::max(target, limit_ / 2), 1.0, highest_limit);
   if (std::abs(std::log(target / limit_)) > 2 * Baseline::wanted_error) {
     drained_ = never;
   }
@@ -271,7 +271,7 @@ void AdaptiveLimit::enter(Phase phase, double limit, TimePoint now) noexcept {
   phase_ = phase;
   phase_since_ = now;
   needed_at_ = std::max(needed_at_, now);
-  limit_ = std::clamp(limit, 1.0, most_slots);
+  limit_ = std::clamp(limit, 1.0, highest_limit);
   growing_ = growing_ && phase == Phase::cruising;
   drained_ = never;
   round_ = Round{now};

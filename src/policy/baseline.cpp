@@ -6,7 +6,7 @@ namespace {
 /// Under overload from the first moment, only the first few answers are free of the queue.
 constexpr int samples_in_guess = 4;
 
-constexpr int least_samples = 16;
+constexpr int least_baseline_samples = 16;
 constexpr int most_samples = 512;
 /// When traffic starts or grows the quickest answers come first, so a round spans this many.
 constexpr double least_latencies = 4;
@@ -27,7 +27,7 @@ double Baseline::error_of(const Round& round) const noexcept {
 
 bool Baseline::precise(const Round& round) const noexcept {
   return round.samples() >= most_samples ||
-         (round.samples() >= least_samples && error_of(round) <= wanted_error);
+         (round.samples() >= least_baseline_samples && error_of(round) <= wanted_error);
 }
 
 double Baseline::surprise(const Round& round) const noexcept {
@@ -70,7 +70,8 @@ void Baseline::add_answer(double latency, int weight, TimePoint now) noexcept {
   if (!known() || (error_ == 0 && round_.samples() <= samples_in_guess)) {
     latency_ = round_.latency();
   }
-  const bool enough = precise(round_) || (error_ == 0 && round_.samples() >= least_samples);
+  const bool enough =
+      precise(round_) || (error_ == 0 && round_.samples() >= least_baseline_samples);
   if (enough && round_.age(now) >= least_latencies * round_.duration()) {
     learn(now);
     previous_ = round_.latency();

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::chrono::milliseconds between_looks_for_replicas{2};
 
-constexpr Problem slow_body{408, "http_request_error", "bad_request",
+constexpr Problem slow_body{408, request_error, "bad_request",
                             "The request did not arrive in time."};
 
 }  // namespace

@@ -7,7 +7,7 @@ namespace seawall::proxy {
 namespace {
 
 /// A held answer is read this far, which frees the connection of any usual error page.
-constexpr std::size_t most_held = std::size_t{16} * 1024;
+constexpr std::size_t most_held_back = std::size_t{16} * 1024;
 
 }  // namespace
 
@@ -55,7 +55,7 @@ void Exchange::take_answer_body(std::string_view bytes) {
     answer_leg_->stream->pause(client_->congested());
   } else {
     held_.body.add(bytes);
-    answer_leg_->stream->pause(held_.body.total() > most_held);
+    answer_leg_->stream->pause(held_.body.total() > most_held_back);
   }
 }
 

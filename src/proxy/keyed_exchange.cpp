@@ -15,9 +15,6 @@ using store::Standing;
 /// What a request is charged beside its bodies, so that the bound on memory bounds their number.
 constexpr std::size_t overhead = std::size_t{16} * 1024;
 
-constexpr std::string_view request_error = "http_request_error";
-constexpr std::string_view internal = "proxy_internal_response";
-
 constexpr Problem key_missing{400, request_error, "idempotency_key_missing",
                               "This request needs an Idempotency-Key header."};
 constexpr Problem key_invalid{400, request_error, "idempotency_key_invalid",
@@ -31,9 +28,9 @@ constexpr Problem outcome_unknown{409, request_error, "idempotency_outcome_unkno
                                   "Nobody knows yet what became of the request with this key."};
 constexpr Problem key_reused{422, request_error, "idempotency_key_reused",
                              "This key was used for a different request."};
-constexpr Problem store_down{503, internal, "store_unavailable",
+constexpr Problem store_down{503, internal_response, "store_unavailable",
                              "The key could not be recorded, so the request was not sent."};
-constexpr Problem no_room{503, internal, "bulkhead_full",
+constexpr Problem no_room{503, internal_response, "bulkhead_full",
                           "Too many requests with a key are under way."};
 constexpr Problem cut_short{502, "http_response_incomplete", "failed",
                             "The upstream's response was cut short."};

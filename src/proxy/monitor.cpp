@@ -10,7 +10,7 @@ namespace {
 
 using Turn = Spell::Turn;
 
-constexpr std::chrono::milliseconds between_looks{20};
+constexpr std::chrono::milliseconds look_interval{20};
 constexpr std::chrono::milliseconds between_trims{500};
 constexpr double saturated_share = 0.9;
 constexpr std::chrono::milliseconds grave_lag{100};
@@ -56,7 +56,7 @@ void Monitor::look() {
   look_at_workers();
   look_at_losses("log", log_.losses(), log_losses_);
   look_at_losses("access log", access_log_.losses(), access_log_losses_);
-  timer_.set(loop_.now() + between_looks);
+  timer_.set(loop_.now() + look_interval);
 }
 
 void Monitor::look_at_memory() {

@@ -29,7 +29,7 @@ using std::chrono::steady_clock;
 constexpr std::size_t access_log_buffer = std::size_t{2} * 1024 * 1024;
 /// Looking for idle connections means visiting them all.
 constexpr std::chrono::milliseconds between_clearances{50};
-constexpr std::chrono::milliseconds between_looks{5};
+constexpr std::chrono::milliseconds between_drain_looks{5};
 
 /// Once a process has threads, each doubling of its descriptor table stalls the one that caused it
 /// for many milliseconds, just as a surge begins. Using one high number now grows it in advance.
@@ -62,7 +62,7 @@ void run_on(http::Loop& loop, std::function<void()> work) {
 
 void wait_until(TimePoint due, const std::stop_token& stop, const std::function<bool()>& done) {
   while (!done() && !stop.stop_requested() && steady_clock::now() < due) {
-    std::this_thread::sleep_for(between_looks);
+    std::this_thread::sleep_for(between_drain_looks);
   }
 }
 

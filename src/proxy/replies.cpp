@@ -11,8 +11,6 @@ namespace {
 
 namespace header = engine::header;
 
-constexpr std::string_view internal = "proxy_internal_response";
-
 template <class... Parts>
 std::string_view compose(std::string& text, const Parts&... parts) {
   text.clear();
@@ -107,29 +105,29 @@ Problem problem_of(const Error& error, std::optional<http::Failure> failure) {
     case Reason::timeout:
       return because(504, "http_response_timeout", "The upstream did not answer in time.");
     case Reason::expired:
-      return because(504, internal, "Too little time was left to send the request.");
+      return because(504, internal_response, "Too little time was left to send the request.");
     case Reason::rate_limited:
     case Reason::never_fits:
-      return because(429, "http_request_error", "The rate limit has been reached.");
+      return because(429, request_error, "The rate limit has been reached.");
     case Reason::missing_key:
-      return because(400, "http_request_error", "The header that names the caller is missing.");
+      return because(400, request_error, "The header that names the caller is missing.");
     case Reason::bulkhead_full:
       return because(503, "connection_limit_reached", "Too many requests are under way.");
     case Reason::shed:
-      return because(503, internal, "The upstream is overloaded.");
+      return because(503, internal_response, "The upstream is overloaded.");
     case Reason::throttled:
-      return because(503, internal, "The upstream has been refusing requests.");
+      return because(503, internal_response, "The upstream has been refusing requests.");
     case Reason::breaker_open:
       return because(503, "destination_unavailable", "The upstream's circuit breaker is open.");
     case Reason::no_endpoint:
       return because(503, "destination_unavailable", "The upstream has no replica to try.");
     case Reason::held_back:
-      return because(503, internal, "Only a share of the requests is being admitted.");
+      return because(503, internal_response, "Only a share of the requests is being admitted.");
     case Reason::failed:
     case Reason::cancelled:
       break;
   }
-  return failure ? problem_of(*failure) : because(503, internal, "A fault was injected.");
+  return failure ? problem_of(*failure) : because(503, internal_response, "A fault was injected.");
 }
 
 void Replies::fail(http::ServerStream& client, const Problem& problem, const Error& error,
@@ -176,7 +174,7 @@ void Replies::fall_back(http::ServerStream& client, const config::StaticReply& r
   if (!reply.content_type.empty()) {
     fields_.push_back({"Content-Type", reply.content_type});
   }
-  add_status(internal);
+  add_status(internal_response);
   send(client, reply.status, reply.body);
 }
 

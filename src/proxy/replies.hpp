@@ -15,6 +15,10 @@
 
 namespace seawall::proxy {
 
+/// The error types of RFC 9209 for a client's mistake, and for the proxy's own decision.
+inline constexpr std::string_view request_error = "http_request_error";
+inline constexpr std::string_view internal_response = "proxy_internal_response";
+
 /// All of its text is the proxy's own, so none needs escaping.
 struct Problem {
   int status = 0;

@@ -26,9 +26,9 @@ constexpr Duration sweep_interval = 1s;
 
 constexpr Problem no_route{404, "destination_not_found", "no_route",
                            "No route matches this host and path."};
-constexpr Problem ambiguous_path{400, "http_request_error", "bad_request",
+constexpr Problem ambiguous_path{400, request_error, "bad_request",
                                  "The path can be read as belonging to different routes."};
-constexpr Problem repeated_key{400, "http_request_error", "bad_request",
+constexpr Problem repeated_key{400, request_error, "bad_request",
                                "The header that names the caller is repeated."};
 constexpr Problem looping{502, "proxy_loop_detected", "loop",
                           "The request has passed through too many proxies."};
@@ -203,7 +203,7 @@ void Worker::Room::on_bad_request(http::ServerStream& stream, int status, std::s
   const bool begun = stream.request().has_body;
   LoggedStream* logged = begun ? nullptr : entrance.worker.make_logged_stream();
   entrance.worker.lane_.reject(logged != nullptr ? logged->begin_unread(stream) : stream,
-                               {status, "http_request_error", "bad_request", why},
+                               {status, request_error, "bad_request", why},
                                {.may_have_run = begun});
 }
 

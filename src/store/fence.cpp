@@ -11,7 +11,7 @@ namespace seawall::store {
 namespace {
 
 // Jobs in other languages write to seawall_fences too, as docs/leases.md shows.
-constexpr std::string_view first_tables = R"(
+constexpr std::string_view first_fence_tables = R"(
   CREATE TABLE IF NOT EXISTS seawall_fences (
     resource TEXT PRIMARY KEY,
     token BIGINT NOT NULL,
@@ -25,8 +25,8 @@ constexpr std::string_view first_tables = R"(
     sequence BIGINT NOT NULL,
     PRIMARY KEY (resource, number),
     UNIQUE (resource, operation_id)))";
-constexpr std::array migrations{Migration{first_tables, first_tables}};
-constexpr Schema schema{"fences", migrations};
+constexpr std::array fence_migrations{Migration{first_fence_tables, first_fence_tables}};
+constexpr Schema fence_schema{"fences", fence_migrations};
 
 enum class Order : std::uint8_t { latest_wins, every_step };
 
@@ -50,7 +50,7 @@ Answer<Post> enter(const Transaction& transaction, std::string_view resource) {
   if (const auto checked = check_name("a fence's resource", resource); !checked) {
     return checked.error();
   }
-  const auto connection = Access::enter(transaction, schema);
+  const auto connection = Access::enter(transaction, fence_schema);
   return connection ? Answer<Post>{{*connection, resource}} : connection.error();
 }
 

@@ -26,7 +26,7 @@ constexpr std::size_t reports_a_round = 256;
 // The fleet's roll is a sorted set by time of last heartbeat, and its reports are a stream. Only
 // Redis's clock is used. Arguments: member, cursor, page size, report, and with a heartbeat how
 // many milliseconds of reports to keep.
-constexpr auto script = R"(
+constexpr auto report_script = R"(
 local roll, reports = KEYS[1], KEYS[2]
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -125,10 +125,10 @@ Answer<void> FleetCourier::make_round() {
   }
   // The 1 is the version of the layout.
   const std::string prefix = "seawall:rate:1:{" + options_.name + "}:";
-  const std::array command{RedisCommand{"EVAL", script, "2", prefix + "roll", prefix + "reports",
-                                        member_, cursor_, std::to_string(reports_a_round),
-                                        write_report(limit_->collect()),
-                                        heartbeat ? retention(limit_->memory()) : ""}};
+  const std::array command{
+      RedisCommand{"EVAL", report_script, "2", prefix + "roll", prefix + "reports", member_,
+                   cursor_, std::to_string(reports_a_round), write_report(limit_->collect()),
+                   heartbeat ? retention(limit_->memory()) : ""}};
   const auto replies =
       redis_->redis(command, deadline_in(std::min(redis_->timeout(), longest_round)));
   if (!replies) {

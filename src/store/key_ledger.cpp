@@ -10,7 +10,7 @@ namespace {
 // `until` is when a pending key becomes unknown, or a done one expires. `claims` counts the
 // attempts that have held the key. `runs_until` is the deadline of the last one that was free to
 // act, which outlives the loss of its outcome.
-constexpr std::array migrations{Migration{
+constexpr std::array key_migrations{Migration{
     R"(CREATE TABLE seawall_keys (
          id BLOB NOT NULL, scope BLOB NOT NULL, fingerprint BLOB NOT NULL, note BLOB NOT NULL,
          attempt INTEGER NOT NULL, claims INTEGER NOT NULL, created INTEGER NOT NULL,
@@ -130,7 +130,7 @@ KeyRecord read_record(const Row& row) {
 
 }  // namespace
 
-const Schema key_schema{"keys", migrations};
+const Schema key_schema{"keys", key_migrations};
 
 Answer<Standing> claim_key(Sql& sql, const Claim& claim, TimePoint deadline) {
   const auto inserted = insert(sql, claim, deadline);

@@ -12,7 +12,7 @@
 namespace seawall::store {
 namespace {
 
-constexpr std::string_view first_tables = R"(
+constexpr std::string_view first_lease_tables = R"(
   CREATE TABLE seawall_leases (
     name TEXT PRIMARY KEY,
     owner TEXT NOT NULL,
@@ -25,8 +25,8 @@ constexpr std::string_view first_tables = R"(
     job TEXT NOT NULL,
     number BIGINT NOT NULL,
     PRIMARY KEY (lease, job)))";
-constexpr std::array migrations{Migration{first_tables, first_tables}};
-constexpr Schema schema{"leases", migrations};
+constexpr std::array lease_migrations{Migration{first_lease_tables, first_lease_tables}};
+constexpr Schema lease_schema{"leases", lease_migrations};
 
 /// The store's clock, as SQL. PostgreSQL's is the server's. SQLite has no server, so its clock is
 /// the time since this boot of the host, which nobody can set.
@@ -152,7 +152,7 @@ class SqlLeases final : public LeaseEngine {
   }
 
   Answer<void> mark_done(std::string_view name, std::string_view job, TimePoint deadline) override {
-    return backend_->transact(schema, deadline, [&](Sql& sql) {
+    return backend_->transact(lease_schema, deadline, [&](Sql& sql) {
       const auto added = sql.run(
           "INSERT INTO seawall_jobs SELECT $1, $2, coalesce(max(number), 0) + 1 FROM seawall_jobs"
           " WHERE lease = $1 ON CONFLICT DO NOTHING RETURNING number",
@@ -183,14 +183,14 @@ class SqlLeases final : public LeaseEngine {
   Answer<Rows> read(Statement statement, Parameters parameters, TimePoint deadline) {
     Answer<Rows> rows = Rows{};
     const auto ran =
-        backend_->with_sql(schema, deadline, into(rows, statement, parameters, deadline));
+        backend_->with_sql(lease_schema, deadline, into(rows, statement, parameters, deadline));
     return ran ? rows : uncommitted(ran.error());
   }
 
   Answer<Rows> write(Statement statement, Parameters parameters, TimePoint deadline) {
     Answer<Rows> rows = Rows{};
     const auto ran =
-        backend_->transact(schema, deadline, into(rows, statement, parameters, deadline));
+        backend_->transact(lease_schema, deadline, into(rows, statement, parameters, deadline));
     return ran ? rows : ran.error();
   }
 

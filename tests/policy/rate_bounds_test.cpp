@@ -14,7 +14,7 @@
 namespace seawall::engine {
 namespace {
 
-constexpr std::array<std::string_view, 4> keys{"a", "b", "c", "d"};
+constexpr std::array<std::string_view, 4> callers{"a", "b", "c", "d"};
 
 struct Grant {
   TimePoint due;
@@ -77,7 +77,7 @@ std::vector<Grant> run(const std::vector<RateLimitOptions>& rules, Random& rando
     const auto action = random.below(20);
     if (action < 12) {
       const int weight = 1 + static_cast<int>(random.below(3));
-      const auto key = keys.at(random.below(keys.size()));
+      const auto key = callers.at(random.below(callers.size()));
       const auto decision = limits.take(weight, {key}, 400ms * random.below(3), now);
       if (!decision.refusal) {
         grants.push_back({now + decision.wait, weight, key});

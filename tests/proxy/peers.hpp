@@ -10,6 +10,8 @@
 
 namespace seawall::test {
 
+inline std::string at(std::uint16_t port) { return "127.0.0.1:" + std::to_string(port); }
+
 /// Serves and accepts files under `folder`. "/name" is its own port.
 class Nginx {
  public:

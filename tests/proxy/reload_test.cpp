@@ -79,8 +79,8 @@ class Crowd {
 };
 
 /// Holds its answers until it is told to let go.
-struct Holder {
-  ~Holder() { released = true; }
+struct HoldingOrigin {
+  ~HoldingOrigin() { released = true; }
 
   std::atomic<bool> released = false;
   Origin origin{[this](Wire& wire, const Message& request) {
@@ -105,7 +105,9 @@ std::string with_listeners(const Origin& origin, const std::vector<std::string>&
   return text;
 }
 
-std::string at(const ReservedPort& port) { return "address: " + std::to_string(port.port()); }
+std::string listening_at(const ReservedPort& port) {
+  return "address: " + std::to_string(port.port());
+}
 
 TEST(Reload, FiftyReloadsAndADrainUnderLoadLoseNothing) {
   const std::array<Nginx, 2> replicas;
@@ -156,7 +158,7 @@ TEST(Reload, NorDoHttp2ClientsLoseAnythingWhileTheCertificateChangesToo) {
 }
 
 TEST(Reload, ARequestUnderWayFinishesThoughItsUpstreamIsGone) {
-  Holder old;
+  HoldingOrigin old;
   const Origin next{response(200, "next")};
   const Program proxy{yaml({old.origin.port()}, {})};
   Wire client{proxy.port()};
@@ -218,7 +220,7 @@ TEST(Reload, AnOpenBreakerStaysOpenAndAnEmptyBucketEmpty) {
 }
 
 TEST(Reload, SlotsThatWereTakenBeforeItStillCount) {
-  Holder holder;
+  HoldingOrigin holder;
   const std::string text =
       yaml({holder.origin.port()}, {.upstream = "concurrency: {limit: 1, queue: 0}"});
   const Program proxy{text};
@@ -234,10 +236,10 @@ TEST(Reload, AnIdleConnectionOfARemovedListenerGetsOneMoreAnswer) {
   const Origin origin{response(200)};
   const ReservedPort first;
   const ReservedPort second;
-  const Program proxy{with_listeners(origin, {at(first)})};
+  const Program proxy{with_listeners(origin, {listening_at(first)})};
   Wire idle{first.port()};
   EXPECT_EQ(idle.ask(get()).field("Connection"), "");
-  EXPECT_THAT(proxy.reload(with_listeners(origin, {at(second)}), "listening on"),
+  EXPECT_THAT(proxy.reload(with_listeners(origin, {listening_at(second)}), "listening on"),
               HasSubstr(std::to_string(second.port())));
   EXPECT_FALSE(Wire{first.port()}.open());
   EXPECT_EQ(Wire{second.port()}.ask(get()).status(), 200);
@@ -252,8 +254,8 @@ TEST(Reload, AFileThatCannotBeUsedIsReportedAndChangesNothing) {
   const Origin other{response(200, "new")};
   const ReservedPort port;
   const ReservedPort spare;
-  const Program proxy{with_listeners(origin, {at(port)})};
-  const std::string good = with_listeners(other, {at(port), at(spare)});
+  const Program proxy{with_listeners(origin, {listening_at(port)})};
+  const std::string good = with_listeners(other, {listening_at(port), listening_at(spare)});
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "seawall.yaml"},
       {good + "drian: off", "seawall.yaml:5:1: unknown key \"drian\""},
@@ -342,10 +344,11 @@ TEST(Watch, SeesACertificateThatComesAfterTheFileWhichNamesIt) {
 }
 
 TEST(Drain, WhatHasBegunIsFinishedAndOutboundListenersCloseLast) {
-  Holder holder;
+  HoldingOrigin holder;
   const ReservedPort inbound;
   const ReservedPort outbound;
-  Program proxy{with_listeners(holder.origin, {at(inbound), at(outbound) + ", outbound: true"})};
+  Program proxy{with_listeners(
+      holder.origin, {listening_at(inbound), listening_at(outbound) + ", outbound: true"})};
   {
     Wire client{inbound.port()};
     holder.hold(client);
@@ -377,7 +380,7 @@ TEST(Drain, DuringItsDelayAllGoesOnAsUsualUntilAnInterrupt) {
 }
 
 TEST(Drain, WhatOutlastsItsTimeoutIsCutOffAndCounted) {
-  Holder holder;
+  HoldingOrigin holder;
   Program proxy{yaml({holder.origin.port()}, {}) + "drain: {timeout: 100ms}"};
   Wire client{proxy.port()};
   holder.hold(client);

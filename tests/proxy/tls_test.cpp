@@ -15,8 +15,6 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-std::string at(std::uint16_t port) { return "127.0.0.1:" + std::to_string(port); }
-
 Ending try_curl(std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(), {"curl", "-q", "--noproxy", "*", "--fail", "-sS"});
   return Process{arguments}.wait();

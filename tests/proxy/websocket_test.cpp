@@ -45,8 +45,6 @@ Process python(std::vector<std::string> arguments) {
   return Process{arguments};
 }
 
-std::string at(std::uint16_t port) { return "127.0.0.1:" + std::to_string(port); }
-
 TEST(WebSocket, PythonsClientTalksToPythonsServer) {
   const ReservedPort port;
   const Process server = python({"serve", std::to_string(port.port())});

@@ -10,7 +10,7 @@
 namespace seawall::http::http2 {
 namespace {
 
-constexpr std::size_t spare_requests = 256;
+constexpr std::size_t spare_client_requests = 256;
 
 class Connection;
 
@@ -24,7 +24,7 @@ class Pool final : public Client {
         options_(options),
         http1_(make_http1_client(loop, address, options)),
         waiting_(loop),
-        requests_(loop, spare_requests),
+        requests_(loop, spare_client_requests),
         connections_(loop) {}
 
   ClientStream& open(const RequestHead& head, ResponseHandler& handler, Reuse reuse) override;

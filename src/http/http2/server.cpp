@@ -10,7 +10,7 @@
 namespace seawall::http::http2 {
 namespace {
 
-constexpr std::size_t spare_requests = 1024;
+constexpr std::size_t spare_server_requests = 1024;
 /// How long a client has to acknowledge a warning, unless a drain says otherwise.
 constexpr std::chrono::seconds round_trip{1};
 /// A client that cancels or spoils more streams than these allow is sent away.
@@ -391,7 +391,7 @@ class Server::Connection final : public Session {
 };
 
 Server::Server(Loop& loop, const Limits& limits)
-    : loop_(loop), limits_(limits), requests_(loop, spare_requests), connections_(loop) {}
+    : loop_(loop), limits_(limits), requests_(loop, spare_server_requests), connections_(loop) {}
 
 Server::~Server() = default;
 

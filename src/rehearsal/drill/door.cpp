@@ -7,7 +7,7 @@ namespace {
 
 using Blow = rehearsal::Mishap::Blow;
 
-void send(http::ServerStream& stream, const Answer& answer) {
+void reply(http::ServerStream& stream, const Answer& answer) {
   stream.send_head({.status = answer.status,
                     .reason = http::reason_phrase(answer.status),
                     .fields = answer.fields.view(),
@@ -89,7 +89,7 @@ void Visit::leave() {
   if (abandoned() || mishap_.blow == Blow::lost_reply) {
     return reset();
   }
-  send(*stream_, answer_);
+  reply(*stream_, answer_);
   end();
 }
 
@@ -159,7 +159,7 @@ void Door::on_request(http::ServerStream& stream) {
 }
 
 void Door::on_bad_request(http::ServerStream& stream, int status, std::string_view why) {
-  send(stream, {.status = status, .body = std::string{why}});
+  reply(stream, {.status = status, .body = std::string{why}});
 }
 
 }  // namespace seawall::drill

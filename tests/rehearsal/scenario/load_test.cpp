@@ -160,7 +160,7 @@ TEST(ScenarioFile, BadServicesAreRefused) {
 }
 
 TEST(ScenarioFile, CallsThatMultiplyWithoutMeasureAreRefused) {
-  const auto chain = [](int length, int copies) {
+  const auto error_in_chain = [](int length, int copies) {
     std::string services = "{web: {calls: s0}";
     for (int link = 0; link < length; ++link) {
       services += ", s" + std::to_string(link) + ": {calls: [";
@@ -171,9 +171,9 @@ TEST(ScenarioFile, CallsThatMultiplyWithoutMeasureAreRefused) {
     }
     return mistakes({.services = services + ", s" + std::to_string(length) + ": {}}"});
   };
-  EXPECT_EQ(chain(30, 1), "none");
-  EXPECT_THAT(chain(31, 1), HasSubstr("over 32 services"));
-  EXPECT_THAT(chain(30, 10), HasSubstr("over 10000 calls"));
+  EXPECT_EQ(error_in_chain(30, 1), "none");
+  EXPECT_THAT(error_in_chain(31, 1), HasSubstr("over 32 services"));
+  EXPECT_THAT(error_in_chain(30, 10), HasSubstr("over 10000 calls"));
 }
 
 TEST(ScenarioFile, BadLoadIsRefused) {
