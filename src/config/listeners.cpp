@@ -225,10 +225,8 @@ Reader into_free_address(Address& address, const std::vector<Listener>& others) 
 Reader into_listeners(std::vector<Listener>& listeners, const std::vector<Upstream>& upstreams,
                       const UpstreamIndex& index) {
   return [&](const Setting& list) {
+    list.require_at_most(most_listeners);
     const auto read_listener = [&](const Setting& setting) {
-      if (listeners.size() == most_listeners) {
-        throw BadValue{fmt::format("is one more than the {} allowed", most_listeners)};
-      }
       Listener listener;
       setting.read_keys({
           required("address", into_free_address(listener.address, listeners)),

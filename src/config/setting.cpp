@@ -126,6 +126,13 @@ std::size_t Setting::read_items(const Reader& read) const {
   return node_->items.size();
 }
 
+void Setting::require_at_most(std::size_t items) const {
+  if (node_->items.size() > items) {
+    throw BadValue{
+        fmt::format("has {} entries, more than the {} allowed", node_->items.size(), items)};
+  }
+}
+
 void Setting::read_with(const Reader& read) const {
   try {
     read(*this);

@@ -74,6 +74,9 @@ class Setting {
   /// Reads a list, and returns its length. Anything else counts as a list of one.
   std::size_t read_items(const Reader& read) const;
 
+  /// Throws `BadValue` for a longer list. For items that are costly to read.
+  void require_at_most(std::size_t items) const;
+
   /// Runs `read`, and reports a `BadValue` that it throws.
   void read_with(const Reader& read) const;
 

@@ -65,10 +65,8 @@ Reader into_key(http::Identity& identity, std::vector<std::string>& files) {
 
 Reader into_identities(std::vector<http::Identity>& identities, std::vector<std::string>& files) {
   return [&](const Setting& list) {
+    list.require_at_most(most_certificates);
     list.read_items([&](const Setting& item) {
-      if (identities.size() == most_certificates) {
-        throw BadValue{fmt::format("is one more than the {} allowed", most_certificates)};
-      }
       http::Identity& identity = identities.emplace_back();
       item.read_keys({required("certificate", into_chain(identity, files)),
                       required("key", into_key(identity, files))});

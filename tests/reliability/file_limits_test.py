@@ -61,7 +61,7 @@ class FileLimits(Confined):
 
     def test_the_limits_of_a_configuration(self):
         self.expect_refusals([
-            ("256 allowed", "upstreams: {a: {endpoints: 65000}}\nlisteners: [%s]" % listed(
+            ("the 256 allowed", "upstreams: {a: {endpoints: 65000}}\nlisteners: [%s]" % listed(
                 "{address: #, routes: {upstream: a}}", 20_000)),
             ("at most 1000", configuration(endpoints=listed("'https://h#'", 50_000))),
             ("at most 1000", configuration(endpoints=listed("9", 300_000))),
@@ -71,12 +71,10 @@ class FileLimits(Confined):
             ("the 1 MiB allowed", configuration(listener="tls: {certificate: /dev/zero, key: k}")),
         ])
 
-    def test_the_limit_on_certificates(self):
-        subprocess.run("openssl req -x509 -newkey ed25519 -noenc -subj /CN=a -out c -keyout k",
-                       shell=True, cwd=self.folder, check=True, capture_output=True)
-        self.expect_refusals([("1000 allowed", configuration(
+    def test_too_many_certificates_are_refused_before_any_is_read(self):
+        self.expect_refusals([("has 100000 entries, more than the 1000 allowed", configuration(
             listener="tls: {<<: *c, more_certificates: [%s]}" % listed("*c", 100_000),
-            top="x-c: &c {certificate: c, key: k}"))])
+            top="x-c: &c {certificate: absent, key: absent}"))])
 
     def test_upstreams_do_not_each_load_the_systems_authorities(self):
         (self.folder / "file.yaml").write_text(json.dumps({
