@@ -93,6 +93,8 @@ class AdaptiveLimit {
   void enter(Phase phase, double limit, TimePoint now) noexcept;
 
   [[nodiscard]] double gain() const noexcept;
+  [[nodiscard]] double steered_latency() const noexcept;
+  [[nodiscard]] double cruising_limit() const noexcept;
   /// The limit that keeps `gain` times the unloaded latency in the dependency.
   [[nodiscard]] double limit_for(double gain) const noexcept;
 

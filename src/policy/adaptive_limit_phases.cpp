@@ -16,6 +16,10 @@ constexpr double deeper_dip = 0.6;
 constexpr double highest_limit = 1e6;
 constexpr double first_guess = 8;
 
+/// A quicker dependency is steered as if it took this long. Much of its latency is wake-ups, which
+/// requests share, so more of them at once raise its throughput along with its latency.
+constexpr double least_steered_latency = 0.001;
+
 /// A test leaves this share of the load, and finds a queue if latency falls below `test_verdict`.
 constexpr double test_share = 0.25;
 constexpr double test_verdict = 0.6;
@@ -91,7 +95,7 @@ bool AdaptiveLimit::round_is_over(TimePoint now) const noexcept {
     return latencies >= longest_dip || std::abs(baseline_.surprise(round_)) > 5;
   }
   // Whole slots can hold a small limit well above its aim.
-  const double expected = slots() / limit_ * gain() * baseline_.latency();
+  const double expected = slots() / limit_ * gain() * steered_latency();
   return std::abs(std::log(round_.latency() / expected)) > 3 * error;
 }
 
@@ -198,7 +202,7 @@ void AdaptiveLimit::schedule_dip(TimePoint now) noexcept {
 void AdaptiveLimit::start_cruise(TimePoint now) noexcept {
   usual_throughput_ = throughput_;
   flat_rounds_ = 0;
-  enter(Phase::cruising, limit_for(gain()), now);
+  enter(Phase::cruising, cruising_limit(), now);
 }
 
 // A throughput that sinks means less capacity, or more latency. Only a dip can tell which.
@@ -237,7 +241,7 @@ void AdaptiveLimit::cruise_as_guest(TimePoint now) noexcept {
 // nothing about capacity, so the limit does not follow it down.
 void AdaptiveLimit::steer(TimePoint now) noexcept {
   const double delivered = std::max(round_.throughput(now), throughput_ / 2);
-  const double queueing = round_.latency() / baseline_.latency() - 1;
+  const double queueing = round_.latency() / steered_latency() - 1;
   const bool full = round_.mean_load(now) > 0.9 * slots();
   const bool flat = queueing < (gain() - 1) / 3;
   flat_rounds_ = flat && std::exchange(reached_, false) ? flat_rounds_ + 1 : 0;
@@ -250,7 +254,7 @@ void AdaptiveLimit::steer(TimePoint now) noexcept {
     throughput_ += (delivered - throughput_) * (clear ? 1 : 0.4);
   }
 
-  double target = stretched ? limit_for(gain()) : std::max(limit_, limit_for(gain()));
+  double target = stretched ? cruising_limit() : std::max(limit_, cruising_limit());
   target *= flat_rounds_ > 1 ? gain() : 1;
   if (round_.overload_share() > 0.1) {
     target = std::min(target, limit_ * (round_.overload_share() > 0.5 ? dipping_gain : 1));
@@ -281,6 +285,14 @@ void AdaptiveLimit::enter(Phase phase, double limit, TimePoint now) noexcept {
 
 double AdaptiveLimit::gain() const noexcept {
   return role_ == Role::guest ? guest_gain : cruising_gain;
+}
+
+double AdaptiveLimit::steered_latency() const noexcept {
+  return std::max(baseline_.latency(), least_steered_latency);
+}
+
+double AdaptiveLimit::cruising_limit() const noexcept {
+  return throughput_ * (gain() * steered_latency() + overhead_);
 }
 
 double AdaptiveLimit::limit_for(double gain) const noexcept {

@@ -121,5 +121,31 @@ TEST_P(Coping, CallersWithHopelessDeadlinesBesideOthers) {
   EXPECT_EQ(others.success_share(), 1);
 }
 
+// Requests share its wake-ups, so it is slower with more at once and yet serves more: 10,000 a
+// second one at a time, and 25,000 ten at a time.
+TEST(AVeryQuickService, IsNotHeldBelowItsLoadOnceAHiccupHasPassed) {
+  World world{1};
+  Service& service = world.service(100);
+  engine::Route& route = world.guard({.deadline = off});
+  const auto stats = [&] { return route.dependency().stats(world.time()); };
+  const auto job = [&] {
+    const double company = std::clamp<double>(stats().in_flight, 1, 100);
+    return Job{.time = world.lognormal(0.0001 * std::pow(company, 0.6), 0.3)};
+  };
+  const Callers& callers = world.callers({.route = &route,
+                                          .services = {&service},
+                                          .rate = [](double /*now*/) { return 25'000; },
+                                          .job = job,
+                                          .patience = 1});
+  world.at(1, [&] { service.slowdown = 5; });
+  world.at(2, [&] {
+    EXPECT_TRUE(stats().limit);
+    service.slowdown = 1;
+  });
+  world.run(7);
+  EXPECT_EQ(callers.success_share(3), 1);
+  EXPECT_FALSE(stats().limit);
+}
+
 }  // namespace
 }  // namespace seawall::model
