@@ -18,7 +18,7 @@ import unittest
 KIB = 1 << 10
 MIB = 1 << 20
 PATIENCE = 30
-CONFINE = ["setpriv", "--pdeathsig=KILL", "prlimit", "--cpu=5", "--core=0"]
+CONFINE = ["setpriv", "--pdeathsig=KILL", "prlimit", "--cpu=3", "--core=0"]
 # Memory that is asked for counts, used or not, so the threads' stacks are kept small.
 MEMORY = (f"--data={96 * MIB}", f"--stack={MIB}")
 CAPS = [*CONFINE, *MEMORY]
