@@ -1,5 +1,4 @@
-// The path of a call that succeeds at once or is refused. The entry points are flattened, so rare
-// paths belong in another file.
+// The phases of a call, and the permits that an attempt needs.
 #include "guard/call.hpp"
 
 #include <algorithm>
@@ -17,7 +16,22 @@ CallStep wait_until(TimePoint until, bool queued = false) {
 
 }  // namespace
 
-[[gnu::flatten]] Call::~Call() {
+Call::Call(Route& route, const Request& request, WakerSource& wakers, TimePoint now)
+    : route_(route),
+      dependency_(route.dependency()),
+      wakers_(wakers),
+      request_(request),
+      random_(request_.seed),
+      deadline_(request_.detached
+                    ? request_.deadline
+                    : std::min(request_.deadline, after(now, route.settings().deadline.get()))),
+      last_start_(after(deadline_, -route.settings().least_remaining.get())),
+      criticality_(std::min(request_.criticality.value_or(route.settings().usual_criticality.get()),
+                            route.settings().highest_criticality.get())) {
+  error_.repeatable = request_.repeatable;
+}
+
+Call::~Call() {
   if (phase_ != Phase::over) {
     error_.reason = Reason::cancelled;
     finish();
@@ -27,13 +41,9 @@ CallStep wait_until(TimePoint until, bool queued = false) {
   }
 }
 
-[[gnu::flatten]] CallStep Call::next(TimePoint now) {
+CallStep Call::next(TimePoint now) {
   if (phase_ == Phase::arriving) {
     arrive(now);
-    if (phase_ == Phase::admitting && refuse_early(now)) {
-      finish();
-      return {.kind = CallStep::Kind::finish};
-    }
   }
   while (phase_ != Phase::over) {
     if (phase_ == Phase::backoff) {
@@ -46,9 +56,6 @@ CallStep wait_until(TimePoint until, bool queued = false) {
       admit_first(now);
       if (phase_ == Phase::admitting) {
         return wait_until(wake_at_, true);
-      }
-      if (phase_ == Phase::in_flight && attempts_[0].delayed_until == now && send_attempt(0, now)) {
-        return {.kind = CallStep::Kind::send, .attempt = 0};
       }
     }
     if (phase_ != Phase::in_flight) {
@@ -93,21 +100,6 @@ void Call::arrive(TimePoint now) {
     phase_ = Phase::backoff;
     wake_at_ = after(now, decision.wait);
   }
-}
-
-// Makes the refusals of `admit` that need no attempt to be set up first. Under overload, most of
-// the work is refusing.
-bool Call::refuse_early(TimePoint now) {
-  const Duration cool_down = dependency_.gate().open_for(now);
-  const bool full_without_queue =
-      dependency_.limit().full_without_queue() || route_.bulkhead().full_without_queue();
-  if ((cool_down == 0s && !full_without_queue) || now > last_start_ || route_.settings().observe) {
-    return false;
-  }
-  give_up(cool_down > 0s ? Refusal{.reason = Reason::breaker_open, .retry_after = cool_down}
-                         : Refusal{.reason = Reason::bulkhead_full},
-          now);
-  return true;
 }
 
 void Call::admit_first(TimePoint now) {
@@ -177,7 +169,7 @@ Call::AdmitResult Call::acquire_permit(ConcurrencyLimit& limit, ConcurrencyLimit
   if (waiter_) {
     return wait_for_permit(limit, permit, now);
   }
-  if (limit.try_acquire(permit, request_.shard, now)) {
+  if (limit.try_acquire(permit, now)) {
     return AdmitResult::admitted;
   }
   const bool beside_others = phase_ == Phase::in_flight;
@@ -275,7 +267,7 @@ void Call::allow_hedging(TimePoint now) {
 }
 
 AttemptId Call::first_due() const noexcept {
-  AttemptId first = *attempts_.ids();
+  AttemptId first = attempts_.ids().front();
   for (const AttemptId id : attempts_.ids()) {
     first = attempts_[id].due() < attempts_[first].due() ? id : first;
   }
@@ -297,7 +289,7 @@ bool Call::send_attempt(AttemptId id, TimePoint now) {
   return true;
 }
 
-[[gnu::flatten]] void Call::attempt_ended(AttemptId attempt, const Report& report, TimePoint now) {
+void Call::attempt_ended(AttemptId attempt, const Report& report, TimePoint now) {
   SEAWALL_DEBUG_CHECK(phase_ == Phase::over ||
                       (attempts_.has(attempt) && attempts_[attempt].stage == Stage::sent));
   if (phase_ != Phase::in_flight) {

@@ -1,8 +1,6 @@
 // The life of one call: admit, wait, attempt, hedge, retry, give up.
 #pragma once
 
-#include <algorithm>
-#include <concepts>
 #include <optional>
 
 #include "base/waker.hpp"
@@ -26,11 +24,7 @@ namespace seawall::engine {
 /// answer.
 class Call {
  public:
-  Call(Route& route, const Request& request, WakerSource& wakers, TimePoint now) noexcept
-      : Call(
-            route, [&request] { return request; }, wakers, now) {}
-  /// Has `describe` build the request in place: copying one that was just written stalls the CPU.
-  Call(Route& route, std::invocable auto describe, WakerSource& wakers, TimePoint now);
+  Call(Route& route, const Request& request, WakerSource& wakers, TimePoint now);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
@@ -40,15 +34,6 @@ class Call {
   /// Valid from an attempt's `send` until it ends.
   [[nodiscard]] const Plan& plan(AttemptId attempt) const noexcept {
     return attempts_[attempt].plan;
-  }
-
-  /// Whether any mechanism cares how long a successful attempt took. If none does, the driver may
-  /// report it with the time of its `send`: for the quickest calls, a clock is the largest cost.
-  [[nodiscard]] bool wants_timing(AttemptId attempt) const noexcept {
-    const AttemptState& state = attempts_[attempt];
-    const Gate& gate = dependency_.gate();
-    return !route_.latency().can_spare(state.started) || state.limit_permit.timed() || state.pick ||
-           !gate.healthy() || gate.watches_slow_calls();
   }
 
   /// Whether a driver that can interrupt the attempt would have done so by now.
@@ -105,7 +90,6 @@ class Call {
 
   // call.cpp: the phases, and the permits that an attempt needs.
   void arrive(TimePoint now);
-  [[nodiscard]] bool refuse_early(TimePoint now);
   void admit_first(TimePoint now);
   [[nodiscard]] AdmitResult admit(AttemptState& attempt, TimePoint now);
   [[nodiscard]] bool pass_gate(AttemptState& attempt, TimePoint now);
@@ -176,20 +160,5 @@ class Call {
   /// For `attempts_[0]`: an attempt that has others beside it never queues.
   std::optional<ConcurrencyLimit::Waiter> waiter_;
 };
-
-Call::Call(Route& route, std::invocable auto describe, WakerSource& wakers, TimePoint now)
-    : route_(route),
-      dependency_(route.dependency()),
-      wakers_(wakers),
-      request_(describe()),
-      random_(request_.seed),
-      deadline_(request_.detached
-                    ? request_.deadline
-                    : std::min(request_.deadline, after(now, route.settings().deadline.get()))),
-      last_start_(after(deadline_, -route.settings().least_remaining.get())),
-      criticality_(std::min(request_.criticality.value_or(route.settings().usual_criticality.get()),
-                            route.settings().highest_criticality.get())) {
-  error_.repeatable = request_.repeatable;
-}
 
 }  // namespace seawall::engine

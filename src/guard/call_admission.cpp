@@ -33,10 +33,10 @@ Stage Call::choose_zone(AttemptState& attempt, TimePoint now) {
     attempt.locality = Locality::remote;
     return Stage::spillover_limit;
   }
-  if (untried_local && dependency_.limit().try_acquire(attempt.limit_permit, request_.shard, now)) {
+  if (untried_local && dependency_.limit().try_acquire(attempt.limit_permit, now)) {
     return Stage::admitted;
   }
-  if (dependency_.spillover_limit().try_acquire(attempt.spillover_permit, request_.shard, now)) {
+  if (dependency_.spillover_limit().try_acquire(attempt.spillover_permit, now)) {
     if (untried_local) {
       dependency_.limit().note_refusal();
     }

@@ -1,46 +1,11 @@
 #include "guard/counters.hpp"
 
-#include <bit>
-#include <utility>
-
 namespace seawall::engine {
-
-/// Holds one of the shards, if any is free, until its thread ends.
-class Counters::Claim {
- public:
-  Claim() noexcept {
-    std::uint32_t taken = taken_.load();
-    unsigned shard = 0;
-    do {
-      shard = std::countr_one(taken);
-    } while (shard < shard_count && !taken_.compare_exchange_weak(taken, taken | 1U << shard));
-    own_shard_ = shard < shard_count ? shard : none;
-  }
-  Claim(const Claim&) = delete;
-  Claim& operator=(const Claim&) = delete;
-  ~Claim() {
-    if (const unsigned shard = std::exchange(own_shard_, none); shard != none) {
-      taken_.fetch_and(~(1U << shard));
-    }
-  }
-
- private:
-  static inline std::atomic<std::uint32_t> taken_{0};
-};
-
-void Counters::add_shared(unsigned shard, Count count) noexcept {
-  shared_[shard][static_cast<std::size_t>(count)].fetch_add(1, std::memory_order_relaxed);
-  if (own_shard_ == unclaimed) {
-    thread_local const Claim claim;
-  }
-}
 
 std::uint64_t Counters::operator[](Count count) const noexcept {
   std::uint64_t sum = 0;
-  for (const Sharded<Counts>* shards : {&own_, &shared_}) {
-    for (const Counts& counts : *shards) {
-      sum += counts[static_cast<std::size_t>(count)].load(std::memory_order_relaxed);
-    }
+  for (const Counts& counts : shards_) {
+    sum += counts[static_cast<std::size_t>(count)].load(std::memory_order_relaxed);
   }
   return sum;
 }

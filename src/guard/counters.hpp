@@ -35,17 +35,11 @@ template <class Offset>
   return static_cast<Count>(static_cast<int>(first) + static_cast<int>(offset));
 }
 
-/// Thread-safe. A locked addition costs a third of a clock reading, so the first threads to come
-/// each get counts that no other writes. The rest share those of their `shard`.
+/// Thread-safe. Threads that pass different shards write to different cache lines.
 class Counters {
  public:
   void add(unsigned shard, Count count) noexcept {
-    if (own_shard_ >= shard_count) {
-      add_shared(shard, count);
-      return;
-    }
-    auto& counter = own_[own_shard_][static_cast<std::size_t>(count)];
-    counter.store(counter.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    shards_[shard][static_cast<std::size_t>(count)].fetch_add(1, std::memory_order_relaxed);
   }
 
   [[nodiscard]] std::uint64_t operator[](Count count) const noexcept;
@@ -55,19 +49,8 @@ class Counters {
 
  private:
   using Counts = std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(Count::size)>;
-  class Claim;
 
-  static constexpr unsigned shard_count = Sharded<Counts>::size;
-  static constexpr unsigned unclaimed = shard_count;
-  static constexpr unsigned none = shard_count + 1;
-
-  void add_shared(unsigned shard, Count count) noexcept;
-
-  /// This thread's index into `own_`, the same in every instance. No decision depends on it.
-  static inline constinit thread_local unsigned own_shard_ = unclaimed;
-
-  Sharded<Counts> own_;
-  Sharded<Counts> shared_;
+  Sharded<Counts> shards_;
 };
 
 }  // namespace seawall::engine

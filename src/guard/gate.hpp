@@ -107,7 +107,6 @@ class Gate {
   }
   /// Whether the breaker is `settled` and no throttle is active.
   [[nodiscard]] bool healthy() const noexcept { return healthy_generation_.get() != 0; }
-  [[nodiscard]] bool watches_slow_calls() const noexcept { return slow_call_.get() != forever; }
   /// Whether the dependency has just said that it is overloaded.
   [[nodiscard]] bool overloaded(TimePoint now) const noexcept {
     return now < overloaded_until_.get();

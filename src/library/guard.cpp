@@ -28,9 +28,8 @@ detail::Ending Operation::run(const CallOptions& options,
                               Verdict (*attempt_once)(void*, const Attempt&), void* target) const {
   const std::stop_token stop = library::stop_of(options);
   TimePoint now = clock_.now();
-  const auto describe = [&] { return library::make_request(options, now); };
   library::BlockingWaiter waiter;
-  engine::Call call{*Access::route(*this), describe, waiter, now};
+  engine::Call call{*Access::route(*this), library::make_request(options, now), waiter, now};
   while (true) {
     if (stop.stop_requested()) {
       call.cancel(now);
@@ -43,21 +42,15 @@ detail::Ending Operation::run(const CallOptions& options,
       now = waiter.block(call, step, clock_, stop);
     } else if (step.kind == engine::CallStep::Kind::send) {
       const engine::Plan& plan = call.plan(step.attempt);
-      engine::Report report{
-          .verdict =
-              attempt_once(target, library::make_attempt(plan, options.repeatable, stop, now))};
-      if (report.verdict.outcome != Outcome::success || call.wants_timing(step.attempt)) {
-        now = clock_.now();
-        report.overran = call.overdue(step.attempt, now);
-      }
+      const Verdict verdict =
+          attempt_once(target, library::make_attempt(plan, options.repeatable, stop, now));
+      now = clock_.now();
       // What fails once it has been asked to stop has failed because of that.
-      if (report.verdict.outcome != Outcome::success && stop.stop_requested()) {
+      if (verdict.outcome != Outcome::success && stop.stop_requested()) {
         call.cancel(now);
       } else {
-        call.attempt_ended(step.attempt, report, now);
-      }
-      if (call.succeeded()) {
-        return {.succeeded = true, .answered = true};  // There is no hedge to cancel.
+        call.attempt_ended(step.attempt,
+                           {.verdict = verdict, .overran = call.overdue(step.attempt, now)}, now);
       }
     }
   }

@@ -41,19 +41,6 @@ class Permit::State {
     }
   }
 
-  /// With thousands of permits out, a state has left the cache by the time that it is settled. This
-  /// fetches its parts together: the start, as far as the first attempt, and the end.
-  void prefetch() const noexcept {
-    constexpr std::size_t unused =
-        (engine::max_parallel_attempts - 1) * sizeof(engine::AttemptState) +
-        sizeof(engine::ConcurrencyLimit::Waiter);
-    const auto* bytes = reinterpret_cast<const char*>(this);
-    for (std::size_t offset = 0; offset < sizeof(State) - unused; offset += engine::cache_line) {
-      __builtin_prefetch(bytes + offset);
-    }
-    __builtin_prefetch(bytes + sizeof(State) - 1);
-  }
-
   std::shared_ptr<engine::Route> route;
   Clock clock;
   engine::AttemptId id = 0;
@@ -79,7 +66,6 @@ const Attempt& Permit::attempt() const noexcept {
 // A call that may be neither resent nor hedged is over when its attempt is, so no step is left.
 void Permit::settle(const Verdict& verdict) {
   if (state_) {
-    state_->prefetch();
     const TimePoint now = state_->clock.now();
     // Where the caller keeps its own time limits, a deadline bounds only the wait for a permit.
     const bool overran =
@@ -98,15 +84,12 @@ Result<Permit> Operation::try_acquire(const CallOptions& options) const {
 Result<Permit> Operation::admit(const CallOptions& options, bool can_wait) const {
   const std::stop_token stop = library::stop_of(options);
   TimePoint now = clock_.now();
-  const auto describe = [&] {
-    engine::Request request = library::make_request(options, now);
-    request.can_wait = can_wait;
-    return request;
-  };
+  engine::Request request = library::make_request(options, now);
+  request.can_wait = can_wait;
 
   auto state = Permit::State::take();
   library::BlockingWaiter& waiter = state->waiter.emplace();
-  engine::Call& call = state->call.emplace(*detail::Access::route(*this), describe, waiter, now);
+  engine::Call& call = state->call.emplace(*detail::Access::route(*this), request, waiter, now);
   call.forbid_resending();
   if (stop.stop_requested()) {
     call.cancel(now);

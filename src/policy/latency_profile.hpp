@@ -21,11 +21,6 @@ class LatencyProfile {
     }
   }
 
-  /// Whether attempts are so quick and many that one begun at `start` need not be a sample.
-  [[nodiscard]] bool can_spare(TimePoint start) const noexcept {
-    return start < next_sample_.get() && typical() < sample_spacing;
-  }
-
   /// For an attempt cancelled after `elapsed`. Without these, the percentile would be too low.
   void record_at_least(Duration elapsed);
 

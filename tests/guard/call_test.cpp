@@ -220,29 +220,6 @@ TEST(FixedLimit, RaisingItServesTheQueueAndLoweringItTakesNoSlotAway) {
   EXPECT_EQ(third.ending(), "success");
 }
 
-TEST(FixedLimit, SlotsThatOtherThreadsUsedLastAreAllAvailableAndNoMore) {
-  Scene scene{{.concurrency = {.limit = 64, .queue = 0}}};
-  for (unsigned shard = 0; shard < 20; ++shard) {
-    scene.call(always(ok()), {.shard = shard});
-  }
-  for (int i = 0; i < 100; ++i) {
-    scene.start(always(silence), {.shard = 3});
-  }
-  EXPECT_EQ(scene.stats().in_flight, 64);
-}
-
-TEST(FixedLimit, AThreadsUsualSlotGoesToAWaiterWhenTheLimitHasBeenLowered) {
-  Scene scene{{.concurrency = {.limit = 64}}};
-  scene.call(always(ok()));
-  Caller& holder = scene.start(always(silence));
-  scene.reconfigure({.concurrency = {.limit = 1}});
-  const Caller& waiter = scene.start(always(silence), {.shard = 1});
-  EXPECT_EQ(waiter.under_way(), 0);
-  holder.answer(success);
-  EXPECT_EQ(waiter.under_way(), 1);
-  EXPECT_EQ(scene.start(always(silence)).under_way(), 0);
-}
-
 TEST(Route, CapsTheCriticalityThatACallClaims) {
   Scene scene;
   Route& batch = scene.add_route({.criticality = sheddable_plus});

@@ -11,7 +11,6 @@ ConcurrencyLimit::Permit& ConcurrencyLimit::Permit::operator=(Permit&& other) no
   if (this != &other) {
     release();
     kind_ = std::exchange(other.kind_, Kind::none);
-    shard_ = other.shard_;
     limit_ = other.limit_;
     entry_ = other.entry_;
   }
@@ -65,7 +64,6 @@ ConcurrencyLimit::ConcurrencyLimit(std::function<void(Event)> notify, AdaptiveLi
 
 void ConcurrencyLimit::configure(const ConcurrencyOptions& options, TimePoint now) {
   Lock lock = lock_at(now);
-  cache_.flush(counted_);
   queue_.configure(options.queue, options.max_wait);
   has_queue_ = options.queue > 0 && options.max_wait != Duration::zero();
   if (!options.enabled) {
@@ -89,17 +87,16 @@ void ConcurrencyLimit::configure(const ConcurrencyOptions& options, TimePoint no
   serve_and_unlock(std::move(lock));
 }
 
-bool ConcurrencyLimit::ask_adaptive(Permit& permit, int weight, TimePoint now) {
+bool ConcurrencyLimit::ask_adaptive(Permit& permit, TimePoint now) {
   Lock lock = lock_at(now);
-  const bool granted = queue_.size() == 0 && grant(permit, weight);
+  const bool granted = queue_.size() == 0 && grant(permit);
   serve_and_unlock(std::move(lock));
   return granted;
 }
 
-bool ConcurrencyLimit::grant(Permit& permit, int weight) {
+bool ConcurrencyLimit::grant(Permit& permit) {
   const Permit::Kind kind = kind_.get();
   if (kind != Permit::Kind::adaptive) {
-    cache_.flush(counted_);
     return kind == Permit::Kind::none || count_in(permit, kind, waiters_flag, now_);
   }
   if (!adaptive_->has_room(now_)) {
@@ -107,7 +104,7 @@ bool ConcurrencyLimit::grant(Permit& permit, int weight) {
   }
   permit.kind_ = kind;
   permit.limit_ = this;
-  permit.entry_ = adaptive_->admit(weight, now_);
+  permit.entry_ = adaptive_->admit(1, now_);
   return true;
 }
 
@@ -141,12 +138,6 @@ void ConcurrencyLimit::settle(Permit& permit, LoadSignal signal, TimePoint now) 
     }
     count_out();
   }
-  serve_and_unlock(std::move(lock));
-}
-
-void ConcurrencyLimit::flush_cache() {
-  Lock lock{mutex_};
-  cache_.flush(counted_);
   serve_and_unlock(std::move(lock));
 }
 
@@ -192,7 +183,7 @@ ConcurrencyLimit::Waiter* ConcurrencyLimit::decide_next() {
     return nullptr;
   }
   Permit permit;
-  const bool granted = grant(permit, 1);
+  const bool granted = grant(permit);
   auto* waiter = static_cast<Waiter*>(granted ? queue_.pop_served(now_) : queue_.pop_refused(now_));
   if (waiter != nullptr) {
     SEAWALL_CHECK(waiter->turn_ == Turn::waiting);

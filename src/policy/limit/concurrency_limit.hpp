@@ -17,14 +17,12 @@
 #include "base/waker.hpp"
 #include "policy/limit/adaptive/adaptive_limit.hpp"
 #include "policy/limit/limiter.hpp"
-#include "policy/limit/slot_cache.hpp"
 #include "policy/limit/wait_queue.hpp"
 
 namespace seawall::engine {
 
 /// Makes a fixed, adaptive, Vegas or AIMD limit safe for threads. While nobody waits, a fixed limit
-/// takes no lock, and an adaptive one that imposes nothing locks only for a sample of the attempts.
-/// It must outlive its permits and waiters.
+/// takes no lock. It must outlive its permits and waiters.
 class ConcurrencyLimit {
  public:
   /// One attempt's hold on a slot, which is freed when this is destroyed.
@@ -54,10 +52,9 @@ class ConcurrencyLimit {
 
    private:
     friend class ConcurrencyLimit;
-    enum class Kind : std::uint8_t { none, cached, fixed, by_limiter, adaptive };
+    enum class Kind : std::uint8_t { none, fixed, by_limiter, adaptive };
 
     Kind kind_ = Kind::none;
-    std::uint16_t shard_ = 0;
     ConcurrencyLimit* limit_ = nullptr;
     /// For `by_limiter`, `weight` is the number in flight when it was sent.
     AdaptiveLimit::Entry entry_{};
@@ -104,7 +101,7 @@ class ConcurrencyLimit {
   void configure(const ConcurrencyOptions& options, TimePoint now);
 
   /// `permit` must be empty. Fails if there is no room, or if others are waiting.
-  [[nodiscard]] bool try_acquire(Permit& permit, unsigned shard, TimePoint now);
+  [[nodiscard]] bool try_acquire(Permit& permit, TimePoint now);
 
   /// For `observe` mode, after `try_acquire` failed: tells whether the attempt would have been
   /// refused in the end, and accounts for it if its load matters to the limit.
@@ -112,11 +109,6 @@ class ConcurrencyLimit {
 
   [[nodiscard]] bool has_queue() const noexcept { return has_queue_.get(); }
   [[nodiscard]] bool fixed() const noexcept { return kind_.get() == Permit::Kind::fixed; }
-
-  [[nodiscard]] bool full_without_queue() const noexcept {
-    return !has_queue() && fixed() && counted_.load(relaxed) >= count_limit_.get() &&
-           !cache_.any_cached();
-  }
 
   /// Why a call that gets no slot is refused.
   [[nodiscard]] Reason refusal() const noexcept {
@@ -150,26 +142,10 @@ class ConcurrencyLimit {
 
   static constexpr auto relaxed = std::memory_order_relaxed;
 
-  static constexpr Duration sample_spacing = 100us;
-  static constexpr int most_skipped = 255;
-  /// Attempts skipped longer ago than this have nothing in common with the next sample.
-  static constexpr Duration skipped_memory = 10ms;
-
-  /// A shard caches a slot while at most an eighth of the limit is used, and gives it back once
-  /// more than half is.
-  static constexpr std::uint32_t eighth = 8;
-  static constexpr std::uint32_t half = 2;
-
   /// Set in `counted_` while anyone waits, which closes the path that takes no lock.
   static constexpr std::uint32_t waiters_flag = 1U << 31;
 
-  /// Picks the attempts that the adaptive limit hears of while it imposes nothing.
-  struct Sampler {
-    RelaxedAtomic<TimePoint> last{TimePoint::min()};
-    RelaxedAtomic<int> skipped{0};
-  };
-
-  [[nodiscard]] bool ask_adaptive(Permit& permit, int weight, TimePoint now);
+  [[nodiscard]] bool ask_adaptive(Permit& permit, TimePoint now);
   [[nodiscard]] bool count_in(Permit& permit, Permit::Kind kind, std::uint32_t ignored,
                               TimePoint now);
   /// Returns whether anyone waits.
@@ -178,15 +154,9 @@ class ConcurrencyLimit {
     SEAWALL_DEBUG_CHECK((before & ~waiters_flag) > 0);
     return (before & waiters_flag) != 0;
   }
-  [[nodiscard]] int sample_weight(unsigned shard, TimePoint now) noexcept;
-  [[nodiscard]] bool grant(Permit& permit, int weight);
+  [[nodiscard]] bool grant(Permit& permit);
   void settle(Permit& permit, LoadSignal signal, TimePoint now);
   void release(Permit& permit) noexcept;
-  /// False while anyone waits.
-  [[nodiscard]] bool used_at_most(std::uint32_t part) const noexcept {
-    return counted_.load(relaxed) <= count_limit_.get() / part;
-  }
-  void flush_cache();
 
   [[nodiscard]] Lock lock_at(TimePoint now);
   [[nodiscard]] Waiter* decide_next();
@@ -203,8 +173,6 @@ class ConcurrencyLimit {
   RelaxedAtomic<bool> has_queue_{false};
 
   alignas(cache_line) std::atomic<std::uint32_t> counted_{0};
-  SlotCache cache_;
-  Sharded<Sampler> samplers_;
 
   std::mutex mutex_;
   TimePoint now_ = TimePoint::min();
@@ -221,30 +189,13 @@ class ConcurrencyLimit {
   std::function<void(Event)> notify_;
 };
 
-inline bool ConcurrencyLimit::try_acquire(Permit& permit, unsigned shard, TimePoint now) {
+inline bool ConcurrencyLimit::try_acquire(Permit& permit, TimePoint now) {
   SEAWALL_DEBUG_CHECK(permit.kind_ == Permit::Kind::none);
   const Permit::Kind kind = kind_.get();
-  if (kind == Permit::Kind::none) {
-    return true;
-  }
   if (kind == Permit::Kind::adaptive) {
-    const int weight = imposed() ? 1 : sample_weight(shard, now);
-    return weight == 0 || ask_adaptive(permit, weight, now);
+    return ask_adaptive(permit, now);
   }
-  permit.shard_ = static_cast<std::uint16_t>(shard);
-  if (!cache_.any_cached()) {
-    return count_in(permit, kind, 0, now);
-  }
-  if (kind == Permit::Kind::fixed && used_at_most(half) && cache_.take(shard)) {
-    permit.kind_ = Permit::Kind::cached;
-    permit.limit_ = this;
-    return true;
-  }
-  if (count_in(permit, kind, 0, now)) {
-    return true;
-  }
-  flush_cache();
-  return count_in(permit, kind, 0, now);
+  return kind == Permit::Kind::none || count_in(permit, kind, 0, now);
 }
 
 inline bool ConcurrencyLimit::count_in(Permit& permit, Permit::Kind kind, std::uint32_t ignored,
@@ -263,37 +214,14 @@ inline bool ConcurrencyLimit::count_in(Permit& permit, Permit::Kind kind, std::u
   return true;
 }
 
-// Threads that share a shard may lose a count to each other, which a sample can afford.
-inline int ConcurrencyLimit::sample_weight(unsigned shard, TimePoint now) noexcept {
-  Sampler& sampler = samplers_[shard];
-  const Duration gap = between(sampler.last.get(), now);
-  const int skipped = sampler.skipped.get();
-  if (gap < sample_spacing && skipped < most_skipped) {
-    sampler.skipped = skipped + 1;
-    return 0;
-  }
-  sampler.last = now;
-  sampler.skipped = 0;
-  return gap < skipped_memory ? skipped + 1 : 1;
-}
-
 inline void ConcurrencyLimit::release(Permit& permit) noexcept {
   if (permit.kind_ > Permit::Kind::fixed) {
     settle(permit, LoadSignal::nothing, permit.entry_.sent);
     return;
   }
-  if (std::exchange(permit.kind_, Permit::Kind::none) == Permit::Kind::cached) {
-    cache_.put_back(permit.shard_);
-  } else if (!used_at_most(eighth) || !cache_.keep(permit.shard_)) {
-    if (count_out()) {
-      serve_and_unlock(Lock{mutex_});
-    }
-    return;
-  }
-  // Without a fence, this can miss calls that fill the limit in the same instant. The cached slot
-  // is then found when the next call begins or ends, or a waiter polls.
-  if (!used_at_most(half)) {
-    flush_cache();
+  permit.kind_ = Permit::Kind::none;
+  if (count_out()) {
+    serve_and_unlock(Lock{mutex_});
   }
 }
 

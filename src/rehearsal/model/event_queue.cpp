@@ -29,13 +29,6 @@ bool EventQueue::run_next(TimePoint limit) {
   Actor& actor = *event->actor;
   now_ = event->when;
   !heap_.empty() && event == &heap_.top() ? heap_.pop() : posted_.pop_front();
-  // One of these two is likely to act after this one.
-  if (!heap_.empty()) {
-    heap_.top().actor->prepare();
-  }
-  if (!posted_.empty()) {
-    posted_.front().actor->prepare();
-  }
   cancel(actor);
   actor.act();
   return true;
@@ -93,9 +86,6 @@ void EventQueue::open_next_tick() {
     return;
   }
   WheelSlot slot = std::exchange(wheel_[index], {});
-  for (const Actor* actor : slot) {
-    prefetch(actor, sizeof(Actor));
-  }
   for (Actor* actor : slot) {
     file(*actor);
   }

@@ -11,7 +11,6 @@
 #include <vector>
 
 #include "base/time.hpp"
-#include "rehearsal/model/memory.hpp"
 
 namespace seawall::rehearsal {
 
@@ -26,14 +25,9 @@ class Actor {
 
   virtual void act() = 0;
 
-  /// It will be needed soon. This is not virtual, since the call itself would wait for memory.
-  void prepare() const { prefetch(this, usual_size); }
-
  private:
   friend class EventQueue;
 
-  /// About that of a `ServerCall`, as most actors are.
-  static constexpr std::size_t usual_size = 200;
   TimePoint due_ = engine::never;
   /// Of its one queued event that is still valid; 0 if there is none.
   std::uint64_t order_ = 0;

@@ -6,8 +6,6 @@
 #include <stdexcept>
 #include <vector>
 
-#include "rehearsal/model/memory.hpp"
-
 namespace seawall::rehearsal {
 
 inline constexpr std::size_t most_under_way = 1'000'000;
@@ -38,12 +36,10 @@ class FreeList {
 
   void give_back(Item& item) { spare_.push_back(&item); }
 
-  [[nodiscard]] std::pmr::deque<Item>& all() { return all_; }
+  [[nodiscard]] std::deque<Item>& all() { return all_; }
 
  private:
-  HugePages pages_;
-  std::pmr::monotonic_buffer_resource arena_{HugePages::page_size, &pages_};
-  std::pmr::deque<Item> all_{&arena_};
+  std::deque<Item> all_;
   std::vector<Item*> spare_;
 };
 

@@ -58,9 +58,6 @@ void SimulatedAttempt::respond(const CallReply& reply) {
   }
   const bool lost = effect_.action == FaultAction::lost_reply && reply.kind == ReplyKind::response;
   reply_ = lost ? CallReply{.kind = ReplyKind::connection_reset} : reply;
-  if (caller_ != nullptr) {
-    caller_->prefetch_for_reply();
-  }
   travel(effect_.delay_out);
 }
 

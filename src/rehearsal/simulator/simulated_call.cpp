@@ -16,8 +16,7 @@ void SimulatedCall::send_attempt() {
   }
   route_ = &simulation_.proxies.pick_route(*path_);
   engine::WakerSource& wakers = *this;
-  call_.emplace(
-      route_->guard(), [this] { return describe(); }, wakers, model_.events.now());
+  call_.emplace(route_->guard(), describe(), wakers, model_.events.now());
   resume();
 }
 
@@ -84,14 +83,7 @@ void SimulatedCall::abandon(engine::AttemptId id) {
   }
 }
 
-void SimulatedCall::prefetch_for_reply() const {
-  // A call without hedges touches about the first half, and the flags at the very end.
-  prefetch(this, sizeof(SimulatedCall) / 2);
-  prefetch(reinterpret_cast<const char*>(this + 1) - 2 * sizeof(void*), 2 * sizeof(void*));
-}
-
 void SimulatedCall::on_reply(engine::AttemptId id, const CallReply& reply) {
-  prefetch(parent_, sizeof(ServerCall));
   in_flight_[id] = nullptr;
   if (!call_) {
     return end_attempt(reply);

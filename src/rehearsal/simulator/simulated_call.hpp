@@ -25,8 +25,6 @@ class SimulatedCall final : public ClientCall, private engine::WakerSource, priv
   /// Releases the engine's call, which may wake other calls. For the end of a run.
   void shut_down() { call_.reset(); }
 
-  /// Begins to load the memory that `on_reply` will touch.
-  void prefetch_for_reply() const;
   void on_reply(engine::AttemptId id, const CallReply& reply);
   void on_reply_lost(engine::AttemptId id) { in_flight_[id] = nullptr; }
 
