@@ -23,6 +23,7 @@ enum class EventKind : std::uint8_t {
   refused,       ///< A call or a retry was refused for `reason`.
   would_refuse,  ///< The same in `observe` mode, where it went ahead.
   fault_injected,
+  limit_changed,  ///< A limit in force has moved by a quarter or more since its last event.
 };
 
 [[nodiscard]] std::string_view to_string(EventKind kind) noexcept;
@@ -32,12 +33,16 @@ struct Event {
   EventKind kind = EventKind::refused;
   TimePoint at{};
   std::string_view guard{};
+  /// Empty if the event concerns the whole dependency.
   std::string_view operation{};
   std::string_view endpoint{};
+  /// For a change of a breaker, a limit or an endpoint: the evidence, in words and figures.
   std::string_view cause{};
   Reason reason = Reason::failed;
   Duration wait{};
   int limit = 0;
+  /// A short hash that stands for the one caller whom the event concerns, if there is one.
+  std::string_view caller{};
 };
 
 }  // namespace seawall

@@ -31,7 +31,8 @@ struct CallOptions {
   std::optional<Criticality> criticality{};
   /// Shortens the guard's and the parent's.
   Duration deadline = off;
-  /// The tenant or user that per-key limits count the call under.
+  /// The tenant or user that makes the call. Per-key limits count the call under it, and an
+  /// overloaded dependency is shared fairly between keys.
   Text key{};
   /// What the call costs in rate-limit permits. At least 1.
   int weight = 1;

@@ -106,6 +106,9 @@ struct ConcurrencyOptions {
   /// The longest wait for a slot. Left unset, it follows the dependency's latency.
   std::optional<Duration> max_wait{};
   LimitAlgorithm algorithm = LimitAlgorithm::adaptive;
+  /// No limit that `algorithm` finds is lower. A floor above what the dependency can take leaves it
+  /// overloaded.
+  int min_limit = 0;
 };
 
 /// A fixed limit on one operation's share of a dependency. The fields are those of

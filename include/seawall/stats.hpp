@@ -48,6 +48,30 @@ struct EndpointStats {
   double phi = 0;
 };
 
+/// One kind of call: an `Operation` in the library, and a method and path template in the proxy.
+struct OperationStats {
+  std::string name{};
+  /// Calls that have ended, and those of them that succeeded, and that were refused unsent.
+  std::uint64_t calls = 0;
+  std::uint64_t successes = 0;
+  std::uint64_t refusals = 0;
+
+  int in_flight = 0;
+  /// How many are in flight, on average, while the dependency copes.
+  double usual_in_flight = 0;
+  /// Of the last few answers.
+  std::optional<Duration> latency{};
+  /// The baseline: its latency without a queue.
+  std::optional<Duration> unloaded_latency{};
+  /// The adaptive limit that holds it back, which other operations may share.
+  std::optional<int> limit{};
+  /// Why that limit last changed.
+  std::string limit_cause{};
+  /// Its own breaker and throttle, which act beside the dependency's.
+  BreakerState breaker = BreakerState::closed;
+  bool throttled = false;
+};
+
 /// Counts run from the guard's creation and cover all of its operations. Each is exact, but they
 /// are not read at one instant.
 struct Stats {
@@ -66,13 +90,14 @@ struct Stats {
 
   int in_flight = 0;
   int queued = 0;
-  /// The concurrency limit in force, if there is one.
+  /// The concurrency limit in force, if there is one. Several adaptive ones are added up.
   std::optional<int> limit{};
-  /// What the adaptive limiter takes to be the latency without a queue.
+  /// What the adaptive limiter takes to be the busiest operation's latency without a queue.
   std::optional<Duration> unloaded_latency{};
   bool under_pressure = false;
   BreakerState breaker = BreakerState::closed;
   std::vector<EndpointStats> endpoints{};
+  std::vector<OperationStats> operations{};
 };
 
 }  // namespace seawall

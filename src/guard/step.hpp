@@ -10,6 +10,7 @@
 #include <seawall/context.hpp>
 #include <seawall/outcome.hpp>
 
+#include "base/ids.hpp"
 #include "base/time.hpp"
 #include "replicas/replica_set.hpp"
 
@@ -46,6 +47,9 @@ struct Request {
   /// The outcome is wanted even after the caller has gone, so `deadline` replaces the route's, and
   /// an attempt that cannot be repeated has no timeout of its own.
   bool detached = false;
+  /// What the driver has learned the call to be. Unset, it is its route's one operation.
+  std::optional<OperationId> operation{};
+  CallerId caller = anonymous_caller;
 };
 
 /// How to send one attempt.
