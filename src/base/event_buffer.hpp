@@ -12,11 +12,14 @@ namespace seawall::engine {
 class EventBuffer {
  public:
   void add(const Event& event) {
-    events_.push_back({event, std::string{event.endpoint}, std::string{event.cause}});
+    events_.push_back({event, std::string{event.operation}, std::string{event.endpoint},
+                       std::string{event.cause}, std::string{event.caller}});
   }
 
   void deliver_to(const auto& listener) {
-    for (auto& [event, endpoint, cause] : events_) {
+    for (auto& [event, operation, endpoint, cause, caller] : events_) {
+      event.operation = operation;
+      event.caller = caller;
       event.endpoint = endpoint;
       event.cause = cause;
       listener(event);
@@ -26,8 +29,10 @@ class EventBuffer {
  private:
   struct Stored {
     Event event;
+    std::string operation;
     std::string endpoint;
     std::string cause;
+    std::string caller;
   };
 
   std::vector<Stored> events_;

@@ -39,8 +39,8 @@ struct AttemptState {
 
   /// Reports the outcome to each mechanism. The attempt keeps only what a streamed answer still
   /// needs: permits of fixed limits, and its load on the replica.
-  void settle(Route& route, const Verdict& verdict, End end, unsigned shard, Random& random,
-              TimePoint now);
+  void settle(Route& route, LatencyProfile& usual, const Verdict& verdict, End end, unsigned shard,
+              Random& random, TimePoint now);
 
   void set_waiting_on_caller(bool waiting, TimePoint now) noexcept;
 
@@ -109,8 +109,8 @@ inline void AttemptState::set_waiting_on_caller(bool waiting, TimePoint now) noe
   waiting_on_caller_since = waiting ? now : never;
 }
 
-inline void AttemptState::settle(Route& route, const Verdict& verdict, End end, unsigned shard,
-                                 Random& random, TimePoint now) {
+inline void AttemptState::settle(Route& route, LatencyProfile& usual, const Verdict& verdict,
+                                 End end, unsigned shard, Random& random, TimePoint now) {
   SEAWALL_DEBUG_CHECK(stage != Stage::ended);
   stage = Stage::ended;
   const bool waiting_on_caller = waiting_on_caller_since != never;
@@ -127,12 +127,12 @@ inline void AttemptState::settle(Route& route, const Verdict& verdict, End end, 
   const Duration latency = stalled ? elapsed - stall : elapsed;
 
   if (end == End::overran && load_signal_of(outcome) == LoadSignal::answered &&
-      latency >= route.least_counted_timeout()) {
+      latency >= route.least_counted_timeout(usual)) {
     outcome = Outcome::timeout;
   }
   LoadSignal signal = load_signal_of(outcome);
   if (outcome == Outcome::timeout &&
-      (waiting_on_caller || latency < route.least_counted_timeout())) {
+      (waiting_on_caller || latency < route.least_counted_timeout(usual))) {
     outcome = Outcome::ignored;
     signal = waiting_on_caller ? LoadSignal::nothing : LoadSignal::abandoned;
   } else if (signal == LoadSignal::answered && !alone) {
@@ -144,11 +144,11 @@ inline void AttemptState::settle(Route& route, const Verdict& verdict, End end, 
     pick.report({.outcome = outcome,
                  .server_fault = verdict.server_fault,
                  .latency = latency,
-                 .typical = alone && !stalled ? route.latency().typical() : 0s},
+                 .typical = alone && !stalled ? usual.typical() : 0s},
                 now);
   }
   if (outcome == Outcome::success && alone && !stalled) {
-    route.latency().record(latency, now);
+    usual.record(latency, now);
   }
   settle_limits(signal, now);
   const bool limited = dependency.limit().imposed() ||

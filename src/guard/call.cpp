@@ -21,6 +21,8 @@ Call::Call(Route& route, const Request& request, WakerSource& wakers, TimePoint 
       dependency_(route.dependency()),
       wakers_(wakers),
       request_(request),
+      operation_(request.operation.value_or(route.operation())),
+      record_(dependency_.operations()[operation_]),
       random_(request_.seed),
       deadline_(request_.detached
                     ? request_.deadline
@@ -29,6 +31,8 @@ Call::Call(Route& route, const Request& request, WakerSource& wakers, TimePoint 
       criticality_(std::min(request_.criticality.value_or(route.settings().usual_criticality.get()),
                             route.settings().highest_criticality.get())) {
   error_.repeatable = request_.repeatable;
+  record_.count(request_.shard, OperationRecord::Calls::begun);
+  record_.latency().follow(route.settings().hedge_rank);
 }
 
 Call::~Call() {
@@ -257,7 +261,7 @@ void Call::launch(AttemptId id, AttemptKind kind, TimePoint now) {
 
 TimePoint Call::hedge_due(TimePoint now) const {
   const bool hedged = request_.can_hedge && request_.repeatable && route_.settings().hedges;
-  return hedged ? after(now, route_.hedge_delay()) : never;
+  return hedged ? after(now, route_.hedge_delay(record_.latency())) : never;
 }
 
 void Call::allow_hedging(TimePoint now) {
@@ -300,6 +304,7 @@ void Call::attempt_ended(AttemptId attempt, const Report& report, TimePoint now)
     settle(attempt, report.verdict, AttemptState::end_of(report), now);
     answered_ = true;
     succeeded_ = true;
+    record_.count(request_.shard, OperationRecord::Calls::succeeded);
     phase_ = Phase::over;
   }
 }
@@ -330,6 +335,9 @@ void Call::finish() noexcept {
     error_.may_have_run = error_.may_have_run || attempts_[id].stage == Stage::sent;
   }
   count(nth(tries_ == 0 ? Count::unsent_errors : Count::sent_errors, error_.reason));
+  const bool refused = error_.attempts == 0 && error_.reason != Reason::cancelled;
+  record_.count(request_.shard,
+                refused ? OperationRecord::Calls::refused : OperationRecord::Calls::failed);
 }
 
 CallStep Call::cancel_remaining(TimePoint now) {

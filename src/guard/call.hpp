@@ -31,6 +31,9 @@ class Call {
 
   [[nodiscard]] CallStep next(TimePoint now);
 
+  [[nodiscard]] OperationId operation() const noexcept { return operation_; }
+  [[nodiscard]] CallerId caller() const noexcept { return request_.caller; }
+
   /// Valid from an attempt's `send` until it ends.
   [[nodiscard]] const Plan& plan(AttemptId attempt) const noexcept {
     return attempts_[attempt].plan;
@@ -121,7 +124,7 @@ class Call {
   [[nodiscard]] bool has_untried_replica(TimePoint now);
 
   void settle(AttemptId id, const Verdict& verdict, AttemptState::End end, TimePoint now) {
-    attempts_[id].settle(route_, verdict, end, request_.shard, random_, now);
+    attempts_[id].settle(route_, record_.latency(), verdict, end, request_.shard, random_, now);
   }
   /// Settles an attempt that has shown nothing about the dependency.
   void drop(AttemptId id, TimePoint now) {
@@ -135,6 +138,8 @@ class Call {
   Dependency& dependency_;
   WakerSource& wakers_;
   Request request_;
+  OperationId operation_;
+  OperationRecord& record_;
   Random random_;
   TimePoint deadline_;
   /// No attempt is sent after this.

@@ -50,7 +50,7 @@ Call::AdmitResult Call::wait_for_permit(ConcurrencyLimit& limit, ConcurrencyLimi
                                         TimePoint now) {
   if (!waiter_) {
     // A slot that comes with no time left to use it only wastes the dependency's effort.
-    const Duration typical = route_.latency().typical();
+    const Duration typical = record_.latency().typical();
     leaves_queue_at_ = after(last_start_, -std::min(typical, between(now, last_start_) / 2));
     waiter_.emplace(limit, criticality_, typical, wakers_.waker(), now);
   }

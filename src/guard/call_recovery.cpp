@@ -132,7 +132,7 @@ bool Call::abandon(AttemptId id, TimePoint now) {
   const bool sent = attempt.stage == AttemptState::Stage::sent;
   const bool hung_up = !succeeded_ && error_.reason == Reason::cancelled;
   if (succeeded_) {
-    route_.latency().record_at_least(between(attempt.started, now));
+    record_.latency().record_at_least(between(attempt.started, now));
   }
   settle(id, {.outcome = Outcome::ignored},
          hung_up ? AttemptState::End::hung_up : AttemptState::End::dropped, now);
@@ -169,9 +169,6 @@ bool Call::has_untried_replica(TimePoint now) {
           (replicas.zoned() && replicas.has_healthy(Locality::remote, tried_, now)));
 }
 
-void Call::notify(Event event) const {
-  event.operation = route_.name();
-  dependency_.notify(event);
-}
+void Call::notify(Event event) const { dependency_.notify(event, operation_, request_.caller); }
 
 }  // namespace seawall::engine

@@ -15,7 +15,7 @@ void Call::commit(AttemptId attempt, TimePoint now) {
   resendable_ = false;
   for (const AttemptId id : attempts_.ids()) {
     if (id != attempt) {
-      route_.latency().record_at_least(between(attempts_[id].started, now));
+      record_.latency().record_at_least(between(attempts_[id].started, now));
       drop(id, now);
       attempts_.remove(id);
     }

@@ -5,6 +5,7 @@
 
 #include "base/event_buffer.hpp"
 #include "guard/route.hpp"
+#include "policy/identify/caller_id.hpp"
 #include "policy/validate.hpp"
 
 namespace seawall::engine {
@@ -76,6 +77,20 @@ void Dependency::notify(Event event) const {
   }
 }
 
+void Dependency::notify(Event event, OperationId operation, CallerId caller) const {
+  if (has_listener()) {
+    const auto name = operations_[operation].name();
+    const CallerLabel label{caller};
+    event.operation = *name;
+    event.caller = label.text();
+    notify(event);
+  }
+}
+
+// The id is about to stand for a new operation. Every mechanism that keeps something for each
+// operation drops it here. This runs under the table's lock, so it must cause no event.
+void Dependency::forget([[maybe_unused]] OperationId id) {}
+
 std::function<void(Event)> Dependency::notifier() {
   return [this](Event event) { notify(event); };
 }
@@ -95,6 +110,14 @@ Stats Dependency::stats(TimePoint now) {
   stats.under_pressure = under_pressure(now);
   stats.breaker = gate_.state(now);
   stats.endpoints = replicas_.stats(now);
+  for (const OperationId id : operations_.listed()) {
+    stats.operations.push_back(operation_stats(id, now));
+  }
+  return stats;
+}
+
+OperationStats Dependency::operation_stats(OperationId id, [[maybe_unused]] TimePoint now) {
+  OperationStats stats = operations_[id].stats();
   return stats;
 }
 

@@ -15,6 +15,7 @@
 #include "guard/gate.hpp"
 #include "guard/overrides.hpp"
 #include "guard/stalls.hpp"
+#include "policy/identify/operation_table.hpp"
 #include "policy/limit/concurrency_limit.hpp"
 #include "policy/limit/key_limit.hpp"
 #include "policy/rate/rate_limits.hpp"
@@ -34,6 +35,7 @@ class Dependency {
   [[nodiscard]] std::shared_ptr<const GuardOptions> options() const;
 
   [[nodiscard]] Counters& counters() noexcept { return counters_; }
+  [[nodiscard]] OperationTable& operations() noexcept { return operations_; }
   [[nodiscard]] RateLimits& rate_limits() noexcept { return rate_limits_; }
   [[nodiscard]] KeyLimit& key_limit() noexcept { return key_limit_; }
   [[nodiscard]] Gate& gate() noexcept { return gate_; }
@@ -60,6 +62,8 @@ class Dependency {
   [[nodiscard]] bool has_listener() const noexcept { return has_listener_; }
   /// No lock of the engine's may be held, except that what `configure` causes waits for its end.
   void notify(Event event) const;
+  /// The same, for an event that concerns one operation, and perhaps one caller.
+  void notify(Event event, OperationId operation, CallerId caller = anonymous_caller) const;
 
   [[nodiscard]] Stats stats(TimePoint now);
 
@@ -78,9 +82,12 @@ class Dependency {
   friend class Route;
 
   [[nodiscard]] std::function<void(Event)> notifier();
+  void forget(OperationId id);
+  [[nodiscard]] OperationStats operation_stats(OperationId id, TimePoint now);
   [[nodiscard]] GuardOptions with_forced_breaker(GuardOptions options) const;
 
   Counters counters_;
+  OperationTable operations_{[this](OperationId id) { forget(id); }};
   RateLimits rate_limits_;
   Gate gate_{counters_, notifier()};
   ConcurrencyLimit limit_{notifier()};

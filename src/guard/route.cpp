@@ -14,16 +14,25 @@ constexpr Duration counted_timeout_unsampled = 1s;
 
 }  // namespace
 
-Route::Route(std::shared_ptr<Dependency> dependency, const OperationOptions& options, TimePoint now)
+Route::Route(std::shared_ptr<Dependency> dependency, const OperationOptions& options, TimePoint now,
+             Operations operations)
     : dependency_(std::move(dependency)), name_(options.name) {
   const std::lock_guard configuring{dependency_->configuring_};
   configure(options, now);
+  if (operations == Operations::learned) {
+    templates_ = std::make_unique<PathTemplates>(dependency_->operations());
+  } else {
+    operation_ = dependency_->operations().hold(name_, now);
+  }
   dependency_->routes_.push_back(this);
 }
 
 Route::~Route() {
   const std::lock_guard configuring{dependency_->configuring_};
   std::erase(dependency_->routes_, this);
+  if (!templates_) {
+    dependency_->operations().release(operation_);
+  }
 }
 
 void Route::configure(const OperationOptions& options, TimePoint now) {
@@ -58,7 +67,7 @@ void Route::inherit(const GuardOptions& guard) {
   const auto* percentile = std::get_if<Percentile>(&merged.hedge.after);
   const Duration fixed = percentile != nullptr ? 0s : std::get<Duration>(merged.hedge.after);
   fixed_hedge_delay_.update(fixed);
-  latency_.follow(percentile != nullptr ? percentile->rank : 0);
+  settings_.hedge_rank.update(percentile != nullptr ? percentile->rank : 0);
   settings_.hedges.update(merged.hedge.enabled && fixed != forever);
 
   const TimePoint shared_until =
@@ -76,11 +85,11 @@ Route::RecoveryOptions Route::recovery_options() const {
 
 // A configured timeout always counts, however short it is. The factor of 0.9 allows for the time
 // that admission takes.
-Duration Route::least_counted_timeout() const noexcept {
+Duration Route::least_counted_timeout(const LatencyProfile& latency) const noexcept {
   if (trusts_timeouts_) {
     return 0s;
   }
-  const Duration typical = latency_.typical();
+  const Duration typical = latency.typical();
   const Duration usual =
       typical > 0s ? std::max(counted_timeout_floor, scaled(typical, counted_timeout_latencies))
                    : counted_timeout_unsampled;
@@ -88,9 +97,9 @@ Duration Route::least_counted_timeout() const noexcept {
   return std::min({usual, scaled(settings_.attempt_timeout.get(), 0.9), scaled(whole, 0.9)});
 }
 
-Duration Route::hedge_delay() const noexcept {
+Duration Route::hedge_delay(const LatencyProfile& latency) const noexcept {
   const Duration fixed = fixed_hedge_delay_.get();
-  return fixed > 0s ? fixed : latency_.percentile();
+  return fixed > 0s ? fixed : latency.percentile();
 }
 
 RateDecision Route::take_from_both(const Request& request, Duration max_delay, TimePoint now) {

@@ -9,11 +9,12 @@
 #include "base/relaxed_atomic.hpp"
 #include "guard/dependency.hpp"
 #include "guard/step.hpp"
+#include "policy/identify/path_templates.hpp"
 #include "policy/latency_profile.hpp"
 
 namespace seawall::engine {
 
-/// Its options merged with the dependency's, its own limits, and its usual latency. Thread-safe. It
+/// Its options merged with the dependency's, its own limits, and its operations. Thread-safe. It
 /// must outlive its calls.
 class Route {
  public:
@@ -27,6 +28,8 @@ class Route {
     RelaxedAtomic<TimePoint> fault_until;
     RelaxedAtomic<Criticality> usual_criticality;
     RelaxedAtomic<Criticality> highest_criticality;
+    /// The percentile of its latency after which an operation is hedged; 0 if there is none.
+    RelaxedAtomic<double> hedge_rank;
     RelaxedAtomic<bool> hedges;
     RelaxedAtomic<bool> observe;
   };
@@ -38,7 +41,13 @@ class Route {
     FaultOptions fault{};
   };
 
-  Route(std::shared_ptr<Dependency> dependency, const OperationOptions& options, TimePoint now);
+  enum class Operations : std::uint8_t {
+    one,      ///< All of its calls are one operation, which has the route's name.
+    learned,  ///< The driver asks `operation_of` for each request.
+  };
+
+  Route(std::shared_ptr<Dependency> dependency, const OperationOptions& options, TimePoint now,
+        Operations operations = Operations::one);
   Route(const Route&) = delete;
   Route& operator=(const Route&) = delete;
   ~Route();
@@ -56,19 +65,24 @@ class Route {
 
   [[nodiscard]] KeyLimit& key_limit() noexcept { return key_limit_; }
   [[nodiscard]] ConcurrencyLimit& bulkhead() noexcept { return bulkhead_; }
-  [[nodiscard]] LatencyProfile& latency() noexcept { return latency_; }
+
+  /// The operation of a call that names none.
+  [[nodiscard]] OperationId operation() const noexcept { return operation_; }
+  [[nodiscard]] OperationId operation_of(const RequestLine& request, TimePoint now) {
+    return templates_ ? templates_->operation_of(request, now) : operation_;
+  }
 
   [[nodiscard]] bool under_pressure(TimePoint now) const noexcept {
     return bulkhead_.under_pressure() || dependency_->under_pressure(now);
   }
 
   /// A timeout counts as the dependency's failure only if the attempt had at least this long.
-  [[nodiscard]] Duration least_counted_timeout() const noexcept;
+  [[nodiscard]] Duration least_counted_timeout(const LatencyProfile& latency) const noexcept;
   /// For a driver that knows nothing of the time allowed: every timeout that it reports counts.
   void trust_timeouts() noexcept { trusts_timeouts_.update(true); }
   [[nodiscard]] bool trusts_timeouts() const noexcept { return trusts_timeouts_; }
   /// How long an attempt may go unanswered before it is hedged; `forever` if that is not known.
-  [[nodiscard]] Duration hedge_delay() const noexcept;
+  [[nodiscard]] Duration hedge_delay(const LatencyProfile& latency) const noexcept;
 
   [[nodiscard]] bool rate_limited() const noexcept {
     return !rate_limits_.empty() || !dependency_->rate_limits().empty();
@@ -102,7 +116,9 @@ class Route {
   KeyLimit key_limit_;
   RateLimits rate_limits_;
   ConcurrencyLimit bulkhead_;
-  LatencyProfile latency_;
+  OperationId operation_ = overflow_operation;
+  /// Null if the route is one operation.
+  std::unique_ptr<PathTemplates> templates_;
 
   /// These two are guarded by the dependency's `configuring_`.
   OperationOptions options_;

@@ -8,6 +8,7 @@
 #include <seawall/guard.hpp>
 
 #include "guard/call.hpp"
+#include "policy/identify/caller_id.hpp"
 
 namespace seawall::library {
 
@@ -36,6 +37,9 @@ void seed_thread();
                           .key = options.key,
                           .shard = thread.shard,
                           .seed = thread.random.next()};
+  if (!options.key.empty()) {
+    request.caller = engine::caller_id(engine::process_hash_key(), options.key);
+  }
   if (options.parent) {
     request.deadline = std::min(request.deadline, options.parent->deadline);
     request.criticality = options.criticality.value_or(options.parent->criticality);

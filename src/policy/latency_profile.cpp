@@ -16,9 +16,15 @@ constexpr unsigned additions_between_readings = 8;
 
 }  // namespace
 
-void LatencyProfile::follow(double rank) {
+void LatencyProfile::reset() {
   const std::lock_guard lock{mutex_};
-  rank_ = rank;
+  next_sample_ = TimePoint::min();
+  typical_ = 0s;
+  percentile_ = forever;
+  rank_ = 0;
+  samples_ = 0;
+  histogram_ = {};
+  weight_ = 0;
 }
 
 void LatencyProfile::sample(Duration latency, TimePoint now) {

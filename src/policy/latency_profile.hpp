@@ -1,4 +1,4 @@
-// What latency is usual for one route.
+// What latency is usual for one operation.
 #pragma once
 
 #include <array>
@@ -13,7 +13,10 @@ namespace seawall::engine {
 class LatencyProfile {
  public:
   /// Starts or stops following a percentile; 0 stops.
-  void follow(double rank);
+  void follow(double rank) noexcept { rank_.update(rank); }
+
+  /// Forgets every sample.
+  void reset();
 
   void record(Duration latency, TimePoint now) {
     if (now >= next_sample_.get()) {
@@ -42,10 +45,10 @@ class LatencyProfile {
   RelaxedAtomic<TimePoint> next_sample_{TimePoint::min()};
   RelaxedAtomic<Duration> typical_{};
   RelaxedAtomic<Duration> percentile_{forever};
+  RelaxedAtomic<double> rank_;
 
   std::mutex mutex_;
   int samples_ = 0;
-  double rank_ = 0;
   std::array<float, buckets> histogram_{};
   double weight_ = 0;
   unsigned additions_ = 0;

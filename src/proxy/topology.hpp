@@ -30,7 +30,8 @@ struct Upstream {
 struct RouteState {
   RouteState(std::uint64_t number, std::shared_ptr<engine::Dependency> dependency,
              const OperationOptions& options, TimePoint now)
-      : serial(number), guard(std::move(dependency), options, now) {}
+      : serial(number),
+        guard(std::move(dependency), options, now, engine::Route::Operations::learned) {}
 
   /// No two in a process have the same.
   const std::uint64_t serial;

@@ -24,7 +24,8 @@ BreakerState after_timeouts_on(Locality locality) {
     }
     state.started = now - (i == 0 ? 10ms : 2s);
     if (!dependency->gate().admit(state.gate_permit, Criticality::critical, random, now)) {
-      state.settle(route, {.outcome = i == 0 ? Outcome::success : Outcome::timeout},
+      state.settle(route, dependency->operations()[route.operation()].latency(),
+                   {.outcome = i == 0 ? Outcome::success : Outcome::timeout},
                    AttemptState::End::reported, 0, random, now);
     }
   }
@@ -51,7 +52,8 @@ BreakerState after_stalls(Outcome outcome, const std::vector<Duration>& stalls) 
   for (const Duration stall : stalls) {
     dependency->driver_lagged(stall, now += stall);
   }
-  state.settle(route, {.outcome = outcome}, AttemptState::End::reported, 0, random, start + 1s);
+  state.settle(route, dependency->operations()[route.operation()].latency(), {.outcome = outcome},
+               AttemptState::End::reported, 0, random, start + 1s);
   return dependency->stats(start + 1s).breaker;
 }
 

@@ -3,6 +3,10 @@
 #include <algorithm>
 
 #include "config/routes.hpp"
+#include "policy/identify/caller_id.hpp"
+#include "proxy/request/caller.hpp"
+#include "proxy/request/grpc.hpp"
+#include "proxy/request/identity.hpp"
 #include "wire/grpc.hpp"
 
 namespace seawall::proxy {
@@ -88,6 +92,12 @@ engine::Request read_request_context(const http::RequestHead& head, const http::
     }
   }
   context.rate_keys = rate_keys;
+  context.operation = route.guard.operation_of({head.method, head.target, is_grpc(head)}, now);
+  const engine::HashKey& key = engine::process_hash_key();
+  context.caller = named_caller(context, head.fields, key);
+  if (context.caller == engine::anonymous_caller) {
+    context.caller = engine::caller_id(key, nearest_client_address(head.fields, peer));
+  }
   return context;
 }
 

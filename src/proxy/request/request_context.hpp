@@ -1,4 +1,5 @@
-// Reads a request's deadline, criticality, attempt number and keys from its headers.
+// Reads a request's deadline, criticality, attempt number, keys, operation and caller from its
+// head.
 #pragma once
 
 #include <optional>

@@ -4,14 +4,19 @@
 #include <string>
 
 #include "config/routes.hpp"
+#include "proxy/request/caller.hpp"
 #include "proxy/request/classify.hpp"
 #include "proxy/request/fallback.hpp"
 #include "proxy/request/local_replies.hpp"
 #include "proxy/upstream/health_checks.hpp"
+#include "rehearsal/scenario/request_text.hpp"
 #include "wire/http.hpp"
 
 namespace seawall::rehearsal::simulator {
 namespace {
+
+/// Fixed, so that a seed replays a run.
+constexpr engine::HashKey simulated_hash_key{1, 2};
 
 /// The engine numbers replicas in the order of its endpoints.
 GuardOptions in_front_of(const ServiceSpec& service, GuardOptions options) {
@@ -113,6 +118,18 @@ void SimulatedRoute::add_keys(engine::Request& request, std::string_view key,
   std::ranges::transform(upstream_.rate_key_headers, std::back_inserter(rate_keys), key_in);
   request.key = key_in(settings_.concurrency_key_header);
   request.rate_keys = rate_keys;
+  const http::Field identity{path_.load->identities->header, key};
+  request.caller = proxy::named_caller(request, {&identity, 1}, simulated_hash_key);
+}
+
+// The values have a random source of their own, so that they do not disturb the model's.
+engine::OperationId SimulatedRoute::draw_operation(std::uint64_t seed, TimePoint now) {
+  const std::string& path = path_.proxy->path;
+  if (!path_.spec.operation || path.find('{') == std::string::npos) {
+    return guard_.operation_of({path_.spec.method, path}, now);
+  }
+  engine::Random random{~seed};
+  return guard_.operation_of({path_.spec.method, fill_placeholders(path, random)}, now);
 }
 
 PropagatedContext SimulatedRoute::context_of(const engine::Plan& plan, TimePoint now) const {
@@ -191,7 +208,7 @@ engine::Route& SimulatedProxies::guard_for(const CallPath& path, std::size_t pro
                                         config::deadline_only(route, settings), now);
   return guards_
       .try_emplace({place.guard, place.listener, place.route, proxy}, std::move(dependency),
-                   config::operation_of(route), now)
+                   config::operation_of(route), now, engine::Route::Operations::learned)
       .first->second;
 }
 

@@ -1,0 +1,65 @@
+// Learns which operation a request is, from its method and path.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string_view>
+
+#include "policy/identify/operation_table.hpp"
+
+namespace seawall::engine {
+
+/// What decides a request's operation.
+struct RequestLine {
+  std::string_view method{};
+  /// A path, with or without a query.
+  std::string_view target{};
+  /// The path names a method of a service, so it has no parameters.
+  bool grpc = false;
+};
+
+/// A tree of the paths of one route. Each node is a position in a path. A value that recurs there
+/// is a fixed segment and has a child of its own. All other values share one child, "{}".
+///
+/// The first few values at a position get a child at once, on trial, so that an operation is
+/// measured from its first call. No value shows in a name until it has recurred.
+///
+/// Thread-safe. It allocates only when the tree changes.
+class PathTemplates {
+ public:
+  /// `table` must outlive it.
+  explicit PathTemplates(OperationTable& table);
+  PathTemplates(const PathTemplates&) = delete;
+  PathTemplates& operator=(const PathTemplates&) = delete;
+  ~PathTemplates();
+
+  [[nodiscard]] OperationId operation_of(const RequestLine& request, TimePoint now);
+
+ private:
+  struct Node;
+  struct Segment;
+
+  /// These three return null if the tree is full.
+  [[nodiscard]] Node* child_for(Node& parent, const Segment& segment, TimePoint now);
+  [[nodiscard]] Node* parameter_child(Node& parent);
+  [[nodiscard]] Node* add_child(Node& parent, const Segment& segment);
+  void thin_out(Node& parent, TimePoint now);
+  void prune_idle(Node& parent, TimePoint now);
+  void remove_children(Node& parent, const auto& unwanted);
+  void discard(Node& node) noexcept;
+  [[nodiscard]] OperationId operation_at(std::span<Node* const> path, std::string_view method,
+                                         TimePoint now);
+
+  OperationTable& table_;
+  std::mutex mutex_;
+  std::unique_ptr<Node> http_root_;
+  std::unique_ptr<Node> grpc_root_;
+  /// The roots included.
+  std::size_t nodes_ = 2;
+  TimePoint next_pruning_ = TimePoint::min();
+};
+
+}  // namespace seawall::engine
