@@ -16,11 +16,13 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t most_connections = 128;
+/// Each holds a snapshot, which is megabytes with thousands of routes.
+constexpr std::size_t most_unread_replies = 4;
 constexpr std::size_t most_body_bytes = 4096;
 /// The longest delay of a step in the admitted share, or of the log line for an expired fault.
 constexpr Duration review_interval = 100ms;
 
-void send(http::ServerStream& stream, const AdminReply& reply) {
+void send_head(http::ServerStream& stream, const AdminReply& reply) {
   std::vector<http::Field> fields{
       {"Content-Type", reply.type},
       {"Cache-Control", "no-store"},
@@ -34,18 +36,76 @@ void send(http::ServerStream& stream, const AdminReply& reply) {
   stream.send_head({.status = reply.status,
                     .reason = http::reason_phrase(reply.status),
                     .fields = fields,
-                    .length = reply.body.size(),
+                    .length = reply.pieces ? std::nullopt : std::optional{reply.body.size()},
                     .has_body = true});
-  stream.send_body(reply.body);
-  stream.send_end({});
 }
+
+/// A reply whose pieces are made as its client takes them.
+class StreamedReply final : public net::Link, private http::StreamHandler {
+ public:
+  StreamedReply(net::ObjectPool<StreamedReply>& replies, http::ServerStream& stream,
+                AdminReply reply)
+      : replies_(replies), stream_(stream), reply_(std::move(reply)) {
+    stream.attach(*this);
+  }
+
+  void send_more() {
+    while (!stream_.congested()) {
+      const std::optional<std::string> piece = reply_.pieces();
+      if (!piece) {
+        replies_.retire(*this);
+        stream_.send_end({});
+        return;
+      }
+      stream_.send_body(*piece);
+    }
+  }
+
+  void abort() {
+    replies_.retire(*this);
+    stream_.abort();
+  }
+
+ private:
+  void on_body(std::string_view /*bytes*/) override {}
+  void on_end(http::Fields /*trailers*/) override {}
+  void on_drained() override { send_more(); }
+  void on_failure(http::StreamError /*why*/) override { replies_.retire(*this); }
+
+  net::ObjectPool<StreamedReply>& replies_;
+  http::ServerStream& stream_;
+  AdminReply reply_;
+};
+
+class ReplySender {
+ public:
+  explicit ReplySender(net::Loop& loop) : streamed_(loop) {}
+
+  void send(http::ServerStream& stream, AdminReply reply) {
+    send_head(stream, reply);
+    if (!reply.pieces) {
+      stream.send_body(reply.body);
+      stream.send_end({});
+      return;
+    }
+    streamed_.add(streamed_, stream, std::move(reply)).send_more();
+    streamed_.for_each([this](StreamedReply& oldest) {
+      if (streamed_.size() > most_unread_replies) {
+        oldest.abort();
+      }
+    });
+  }
+
+ private:
+  net::ObjectPool<StreamedReply> streamed_;
+};
 
 /// A request whose body is still coming.
 class PendingBody final : public net::Link, public http::StreamHandler {
  public:
   PendingBody(net::ObjectPool<PendingBody>& bodies, const AdminHandler& handler,
-              http::ServerStream& stream)
-      : bodies_(bodies), handler_(handler), stream_(stream) {}
+              ReplySender& sender, http::ServerStream& stream)
+      : bodies_(bodies), handler_(handler), sender_(sender), stream_(stream) {}
 
  private:
   void on_body(std::string_view bytes) override {
@@ -59,13 +119,14 @@ class PendingBody final : public net::Link, public http::StreamHandler {
   void on_drained() override {}
   void on_failure(http::StreamError /*why*/) override { bodies_.retire(*this); }
 
-  void finish(const AdminReply& reply) {
+  void finish(AdminReply reply) {
     bodies_.retire(*this);
-    send(stream_, reply);
+    sender_.send(stream_, std::move(reply));
   }
 
   net::ObjectPool<PendingBody>& bodies_;
   const AdminHandler& handler_;
+  ReplySender& sender_;
   http::ServerStream& stream_;
   std::string body_;
 };
@@ -105,17 +166,17 @@ class Admin::State final : private http::RequestHandler {
 
   void on_request(http::ServerStream& stream) override {
     if (!stream.request().has_body) {
-      send(stream, handler_.answer(stream, {}));
+      sender_.send(stream, handler_.answer(stream, {}));
       return;
     }
-    stream.attach(bodies_.add(bodies_, handler_, stream));
+    stream.attach(bodies_.add(bodies_, handler_, sender_, stream));
     if (stream.request().expects_continue) {
       stream.send_head({.status = 100, .reason = "Continue"});
     }
   }
 
   void on_bad_request(http::ServerStream& stream, int status, std::string_view why) override {
-    send(stream, problem(status, why));
+    sender_.send(stream, problem(status, why));
   }
 
   void sample() {
@@ -132,6 +193,7 @@ class Admin::State final : private http::RequestHandler {
   net::Loop loop_;
   History history_;
   AdminHandler handler_;
+  ReplySender sender_{loop_};
   net::ObjectPool<PendingBody> bodies_{loop_};
   http::Server server_{loop_, {}};
   net::Acceptor acceptor_;

@@ -1,8 +1,12 @@
 #include "admin/metrics.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
+#include <memory>
+#include <optional>
 #include <sstream>
+#include <utility>
 
 #include <prometheus/text_serializer.h>
 
@@ -26,7 +30,8 @@ bool is_exported(Duration bound) {
   return bound >= std::chrono::microseconds{500} && (digits == 1 || digits == 25 || digits == 5);
 }
 
-/// Gathers series into their families.
+/// The format wants each family's series together. So this takes one family at a time, the first
+/// that it has not had yet, and drops the series of all others.
 class Exposition {
  public:
   void counter(std::string_view name, std::string_view help, Labels labels, std::uint64_t value) {
@@ -53,24 +58,50 @@ class Exposition {
     made.sample_sum = static_cast<double>(latencies.microseconds) / 1e6;
   }
 
-  [[nodiscard]] std::string text() const {
+  /// The series since the last call.
+  [[nodiscard]] std::string take_text() {
+    if (family().metric.empty()) {
+      return {};
+    }
     std::ostringstream out;
     prometheus::TextSerializer{}.Serialize(out, families_);
-    return std::move(out).str();
+    family().metric.clear();
+    std::string text = std::move(out).str();
+    if (std::exchange(begun_, true)) {
+      text.erase(0, text.find('\n', text.find("# TYPE")) + 1);
+    }
+    return text;
+  }
+
+  /// Goes on to another family. Returns false if there has been no new one since the last call.
+  bool end_family() {
+    begun_ = false;
+    if (family().name.empty()) {
+      return false;
+    }
+    finished_.push_back(std::exchange(family().name, {}));
+    return true;
   }
 
  private:
+  prometheus::MetricFamily& family() { return families_.front(); }
+
   prometheus::ClientMetric& add(std::string_view name, std::string_view help,
                                 prometheus::MetricType type, Labels labels) {
-    auto family = std::ranges::find(families_, name, &prometheus::MetricFamily::name);
-    if (family == families_.end()) {
-      family = families_.insert(family, {std::string{name}, std::string{help}, type, {}});
+    if (family().name.empty() && std::ranges::count(finished_, name) == 0) {
+      family() = {std::string{name}, std::string{help}, type, {}};
     }
-    family->metric.emplace_back().label = std::move(labels);
-    return family->metric.back();
+    if (name != family().name) {
+      return dropped_ = {};
+    }
+    family().metric.emplace_back().label = std::move(labels);
+    return family().metric.back();
   }
 
-  std::vector<prometheus::MetricFamily> families_;
+  std::vector<prometheus::MetricFamily> families_{1};
+  bool begun_ = false;
+  std::vector<std::string> finished_;
+  prometheus::ClientMetric dropped_;
 };
 
 void add_proxy(Exposition& out, const Snapshot& snapshot) {
@@ -175,22 +206,77 @@ void add_replicas(Exposition& out, const Labels& upstream, const UpstreamSnapsho
   }
 }
 
+/// The text of thousands of routes is tens of megabytes, so it is made as the client takes it.
+class Scrape {
+ public:
+  explicit Scrape(Snapshot snapshot) : snapshot_(std::move(snapshot)) {
+    Section process{[this](Exposition& out) {
+      add_proxy(out, snapshot_);
+      add_process(out, snapshot_.process_stats);
+    }};
+    Section routes;
+    Section upstreams;
+    for (const UpstreamSnapshot& upstream : snapshot_.upstreams) {
+      for (const auto& route : upstream.routes) {
+        routes.emplace_back([&upstream, &route](Exposition& out) {
+          const auto& [name, traffic] = route;
+          add_route(
+              out,
+              {{"upstream", upstream.name}, {"listener", name.listener}, {"route", name.route}},
+              traffic);
+        });
+      }
+      upstreams.emplace_back([&upstream](Exposition& out) {
+        const Labels labels{{"upstream", upstream.name}};
+        add_guard(out, labels, upstream.stats);
+        add_overrides(out, labels, upstream);
+        add_replicas(out, labels, upstream);
+      });
+    }
+    sections_ = {std::move(process), std::move(routes), std::move(upstreams)};
+  }
+  Scrape(const Scrape&) = delete;
+  Scrape& operator=(const Scrape&) = delete;
+
+  [[nodiscard]] std::optional<std::string> next_piece() {
+    if (section_ == sections_.size()) {
+      return std::nullopt;
+    }
+    const Section& section = sections_[section_];
+    const std::size_t end = std::min(subject_ + subjects_per_piece, section.size());
+    while (subject_ < end) {
+      section[subject_++](out_);
+    }
+    std::string piece = out_.take_text();
+    if (subject_ == section.size()) {
+      subject_ = 0;
+      section_ += out_.end_family() ? 0 : 1;
+    }
+    return piece;
+  }
+
+ private:
+  /// Each adds the series of one subject, such as a route. It is gone through once for each of its
+  /// families, and no family is in two sections.
+  using Section = std::vector<std::function<void(Exposition&)>>;
+
+  /// For routes, that is up to some 100 kB.
+  static constexpr std::size_t subjects_per_piece = 50;
+
+  const Snapshot snapshot_;
+  std::vector<Section> sections_;
+  std::size_t section_ = 0;
+  std::size_t subject_ = 0;
+  Exposition out_;
+};
+
 }  // namespace
 
-AdminReply metrics(const Snapshot& snapshot) {
-  Exposition out;
-  add_proxy(out, snapshot);
-  add_process(out, snapshot.process_stats);
-  for (const UpstreamSnapshot& upstream : snapshot.upstreams) {
-    const Labels labels{{"upstream", upstream.name}};
-    for (const auto& [name, traffic] : upstream.routes) {
-      add_route(out, with(with(labels, "listener", name.listener), "route", name.route), traffic);
-    }
-    add_guard(out, labels, upstream.stats);
-    add_overrides(out, labels, upstream);
-    add_replicas(out, labels, upstream);
-  }
-  return {.type = "text/plain; version=0.0.4; charset=utf-8", .body = out.text()};
+AdminReply metrics(Snapshot snapshot) {
+  return {.type = "text/plain; version=0.0.4; charset=utf-8",
+          .pieces = [scrape = std::make_shared<Scrape>(std::move(snapshot))] {
+            return scrape->next_piece();
+          }};
 }
 
 }  // namespace seawall::admin

@@ -1,6 +1,7 @@
 // One of the admin listener's responses.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +17,8 @@ struct AdminReply {
   std::string body{};
   /// Beyond those that every reply has.
   std::optional<http::Field> field{};
+  /// For a body that is too large to hold: gives its next piece, or nothing at its end.
+  std::function<std::optional<std::string>()> pieces{};
 };
 
 }  // namespace seawall::admin
