@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <charconv>
 #include <chrono>
+#include <cstdio>
+#include <cstdlib>
 #include <iostream>
+#include <new>
 
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include "config/diagnostics.hpp"
 #include "config/quantities.hpp"
+#include "proxy/resources/memory.hpp"
 #include "rehearsal/simulator/omissions.hpp"
 #include "rehearsal/simulator/simulate.hpp"
 
@@ -47,6 +51,15 @@ class Progress {
   std::chrono::steady_clock::time_point shown_ = std::chrono::steady_clock::now();
 };
 
+/// An exception could not be relied on to get out of the model, or to leave memory for a message.
+[[noreturn]] void refuse_for_lack_of_memory() {
+  std::fputs(
+      "seawall: the scenario needs more memory than there is here; lower its rates, timeouts, "
+      "cache keys, replicas or proxies\n",
+      stderr);
+  std::_Exit(static_cast<int>(ExitStatus::bad_input));
+}
+
 std::uint64_t parse_seed(const std::string& text) {
   std::uint64_t seed = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seed);
@@ -81,6 +94,10 @@ rehearsal::Rehearsal rehearse(const SimulateFlags& flags) {
 
 }  // namespace
 
-ExitStatus run_simulate(const SimulateFlags& flags) { return publish(rehearse(flags), flags); }
+ExitStatus run_simulate(const SimulateFlags& flags) {
+  proxy::cap_heap();
+  std::set_new_handler(refuse_for_lack_of_memory);
+  return publish(rehearse(flags), flags);
+}
 
 }  // namespace seawall::cli

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -19,7 +20,9 @@ class Blocks {
 
   [[nodiscard]] Block take(std::size_t size) {
     if (size > usual_size || spare_.empty()) {
-      return Block(std::max(size, usual_size));
+      size = std::max(size, usual_size);
+      on_allocation_(size);
+      return Block(size);
     }
     Block block = std::move(spare_.back());
     spare_.pop_back();
@@ -32,11 +35,19 @@ class Blocks {
     }
   }
 
+  void free_spares() noexcept { spare_.clear(); }
+
+  /// `listener` is told the size of each block that is not a spare one. It may not use a buffer.
+  void on_allocation(std::function<void(std::size_t)> listener) {
+    on_allocation_ = std::move(listener);
+  }
+
  private:
   static constexpr std::size_t usual_size = 4096;
   static constexpr std::size_t most_spare = 1024;
 
   std::vector<Block> spare_;
+  std::function<void(std::size_t)> on_allocation_ = [](std::size_t /*size*/) {};
 };
 
 /// A contiguous queue of bytes.

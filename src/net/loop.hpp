@@ -17,6 +17,7 @@
 #include <seawall/units.hpp>
 
 #include "base/time.hpp"
+#include "net/allowance.hpp"
 #include "net/batching.hpp"
 #include "net/buffer.hpp"
 #include "net/descriptor.hpp"
@@ -115,6 +116,7 @@ class Loop {
   [[nodiscard]] TimePoint now() const noexcept { return now_; }
   [[nodiscard]] const std::shared_ptr<Inbox>& inbox() const noexcept { return inbox_; }
   [[nodiscard]] Blocks& blocks() noexcept { return blocks_; }
+  [[nodiscard]] Allowance& allowance() noexcept { return allowance_; }
   /// Where every socket reads to. Its contents last until the next read.
   [[nodiscard]] std::span<char> scratch() noexcept { return scratch_; }
 
@@ -150,6 +152,7 @@ class Loop {
   Descriptor alarm_;
   std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
   Blocks blocks_;
+  Allowance allowance_;
   std::vector<char> scratch_;
   LinkList tasks_;
   boost::intrusive::multiset<Timer, boost::intrusive::constant_time_size<false>> timers_;

@@ -33,6 +33,7 @@ class ObjectPool {
   template <class... Arguments>
   T& add(Arguments&&... arguments) {
     active_.push_back(*new T(std::forward<Arguments>(arguments)...));
+    ++active_count_;
     return static_cast<T&>(active_.back());
   }
 
@@ -44,12 +45,14 @@ class ObjectPool {
     }
     unneeded_ = std::min(unneeded_, --retired_count_);
     active_.splice(active_.end(), retired_, retired_.begin());
+    ++active_count_;
     return static_cast<T&>(active_.back());
   }
 
   void retire(T& object) noexcept {
     SEAWALL_DEBUG_CHECK(!active_.empty());
     retired_.splice(retired_.begin(), active_, active_.iterator_to(object));
+    --active_count_;
     if (++retired_count_ > most_spares_) {
       trim_.schedule();
     } else if (!review_.pending()) {
@@ -58,6 +61,7 @@ class ObjectPool {
   }
 
   [[nodiscard]] bool empty() const noexcept { return active_.empty(); }
+  [[nodiscard]] std::size_t size() const noexcept { return active_count_; }
 
   /// `visit` may retire the object that it is given.
   template <class Visit>
@@ -92,6 +96,7 @@ class ObjectPool {
   Loop& loop_;
   LinkList active_;
   LinkList retired_;
+  std::size_t active_count_ = 0;
   std::size_t retired_count_ = 0;
   std::size_t most_spares_;
   /// How many spares have been unused since the last review.

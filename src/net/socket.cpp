@@ -1,5 +1,6 @@
 #include "net/socket.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <system_error>
@@ -109,7 +110,7 @@ void Socket::fail_to_open(int error) noexcept {
 }
 
 void Socket::write(std::string_view bytes) {
-  if (output_.size() + bytes.size() < large_write) {
+  if (output_.size() + bytes.size() < std::min(large_write, loop_.allowance().bytes())) {
     queue(bytes);
   } else {
     flush(bytes);
@@ -306,8 +307,9 @@ void Socket::read_once() {
   }
   // Records land in the smaller part of the scratch space, and their data in the larger.
   const std::span<char> scratch = loop_.scratch();
-  const std::size_t room =
+  const std::size_t fits =
       tls_ ? (scratch.size() - TlsSession::largest_record) / 2 : scratch.size();
+  const std::size_t room = reads_freely_ ? fits : std::min(fits, loop_.allowance().bytes());
   const ssize_t count = ::recv(descriptor_.number(), scratch.data(), room, 0);
   if (count <= 0) {
     readable_ = false;

@@ -64,6 +64,8 @@ class Socket final : private Watcher {
   void report_timeout();
 
   void pause(bool paused);
+  /// For a protocol that has flow control of its own. Otherwise the allowance bounds each read.
+  void read_freely() noexcept { reads_freely_ = true; }
   /// Ends the output, which must have been flushed.
   void shut_down();
   void close() noexcept;
@@ -129,6 +131,7 @@ class Socket final : private Watcher {
   bool readable_ = false;
   bool writable_ = false;
   bool paused_ = false;
+  bool reads_freely_ = false;
   bool hung_up_ = false;
   bool broken_ = false;
   bool shutting_down_ = false;

@@ -27,7 +27,9 @@ namespace {
 using std::chrono::steady_clock;
 
 constexpr std::size_t access_log_buffer = std::size_t{2} * 1024 * 1024;
-/// Looking for idle connections means visiting them all.
+/// Looking for idle connections means visiting them all. So each look closes one in this many, and
+/// the next waits until the room has been used, or for this long.
+constexpr std::size_t connections_per_idle_close = 50;
 constexpr std::chrono::milliseconds between_idle_closes{50};
 constexpr std::chrono::milliseconds between_drain_looks{5};
 
@@ -38,6 +40,8 @@ void grow_descriptor_table() {
   const net::Descriptor highest{
       fcntl(STDERR_FILENO, F_DUPFD, std::min(getdtablesize(), ample) - 1)};
 }
+
+enum class Shortage : std::uint8_t { connections, descriptors_or_memory };
 
 /// Runs a loop from construction to destruction.
 class LoopThread {
@@ -97,7 +101,7 @@ class Proxy::State {
         accept_loop(), [this](AcceptedSocket accepted) { dispatch(std::move(accepted)); },
         [this] {
           resources_.note_descriptor_shortage();
-          close_idle_connections();
+          make_room(Shortage::descriptors_or_memory);
         });
     put_into_effect(topology);
     discovery_.follow(*topology);
@@ -264,22 +268,34 @@ class Proxy::State {
     log.info("reloaded");
   }
 
-  /// The first worker accepts for all, and hands connections out in turn. The kernel's own ways of
+  /// The first worker accepts for all, and hands connections out. The kernel's own ways of
   /// sharing a port either pile connections on one thread or let a second proxy bind it unnoticed.
   net::Loop& accept_loop() { return workers_.front().loop(); }
 
   void dispatch(AcceptedSocket accepted) {
     ConnectionAdmission admission = resources_.admit_connection();
-    if (admission.overflow) {
-      close_idle_connections();
+    if (!admission.overflow) {
+      room_unused_ -= room_unused_ > 0 ? 1 : 0;
+    } else {
+      make_room(resources_.short_of_memory() ? Shortage::descriptors_or_memory
+                                             : Shortage::connections);
     }
     if (admission.token) {
-      Worker& worker = workers_[dispatched_++ % workers_.size()];
+      Worker& worker = choose_worker();
       worker.loop().inbox()->post([&worker, admission = std::move(admission),
+                                   counted = worker.load().token(),
                                    shared = std::make_shared<AcceptedSocket>(std::move(accepted))] {
-        worker.serve(std::move(*shared), admission);
+        worker.serve(std::move(*shared), admission, counted);
       });
     }
+  }
+
+  Worker& choose_worker() {
+    readings_.clear();
+    for (const Worker& worker : workers_) {
+      readings_.push_back(worker.load().read());
+    }
+    return workers_[least_busy(readings_, dispatched_++)];
   }
 
   void tell_workers(const std::function<void(Worker&)>& what) {
@@ -288,11 +304,19 @@ class Proxy::State {
     }
   }
 
-  void close_idle_connections() {
-    if (const TimePoint now = accept_loop().now(); now >= next_idle_close_) {
-      next_idle_close_ = now + between_idle_closes;
-      tell_workers([](Worker& worker) { worker.close_idle(); });
+  void make_room(Shortage shortage) {
+    const TimePoint now = accept_loop().now();
+    if (room_unused_ > 0 && now < next_idle_close_) {
+      return;
     }
+    next_idle_close_ = now + between_idle_closes;
+    room_unused_ = connections() / connections_per_idle_close / workers_.size() + 1;
+    tell_workers([shortage, count = room_unused_](Worker& worker) {
+      worker.close_idle_clients(count);
+      if (shortage == Shortage::descriptors_or_memory) {
+        worker.close_idle_upstreams();
+      }
+    });
   }
 
   /// Orders reloads, and the start of a drain.
@@ -309,10 +333,12 @@ class Proxy::State {
   RepeatFilter repeats_;
   Stores stores_{[this](std::string_view line) { log.warn(line); }};
   std::deque<Worker> workers_;
-  /// These three belong to the accepting thread.
+  /// These five belong to the accepting thread.
   std::unique_ptr<ListenerSet> listeners_;
   std::size_t dispatched_ = 0;
+  std::vector<WorkerReading> readings_;
   TimePoint next_idle_close_{};
+  std::size_t room_unused_ = 0;
   Housekeeper housekeeper_{log};
   /// On the housekeeper's loop.
   std::unique_ptr<Monitor> monitor_;

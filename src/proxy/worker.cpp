@@ -1,5 +1,6 @@
 #include "proxy/worker.hpp"
 
+#include <algorithm>
 #include <random>
 
 #include "proxy/idempotency/key_rules.hpp"
@@ -64,7 +65,11 @@ Worker::Worker(const std::shared_ptr<Topology>& topology, const SharedState& sha
                .exchanges = exchanges_,
                .number = number,
                .random = engine::Random{std::random_device{}()}},
-      lag_timer_(loop_, [this] { watch_for_lag(); }),
+      lag_timer_(loop_,
+                 [this] {
+                   context_.memory.tighten(exchanges_.size());
+                   watch_for_lag();
+                 }),
       sweep_(loop_, [this] { sweep(); }) {
   loop_.on_lag(notable_lag, [this](Duration lag) {
     load_.add_lag(lag);
@@ -72,6 +77,7 @@ Worker::Worker(const std::shared_ptr<Topology>& topology, const SharedState& sha
       upstream.dependency->driver_lagged(lag, loop_.now());
     }
   });
+  loop_.blocks().on_allocation([this](std::size_t size) { context_.note_allocated(size); });
   loop_.space_alarms(between_alarms);
   adopt(topology);
   sweep_.set(loop_.now());
@@ -107,11 +113,12 @@ void Worker::adopt(const std::shared_ptr<Topology>& topology) {
   }
 }
 
-void Worker::serve(AcceptedSocket accepted, const ConnectionAdmission& admission) {
+void Worker::serve(AcceptedSocket accepted, const ConnectionAdmission& admission,
+                   const ConnectionToken& counted) {
   ActiveListener& active = *listeners_.at(accepted.listener);
   ConnectionGroup& group = admission.overflow ? active.overflow : active.admitted;
-  auto tokens = std::make_shared<std::array<ConnectionToken, 3>>(
-      std::array{accepted.token, admission.token, active.token});
+  auto tokens = std::make_shared<std::array<ConnectionToken, 4>>(
+      std::array{accepted.token, admission.token, active.token, counted});
   const int process = accepted.peer.is_file() ? accepted.socket.peer_process() : 0;
   group.server.serve(std::move(accepted.socket),
                      {.ip = accepted.peer.ip(),
@@ -142,9 +149,16 @@ void Worker::drain(Direction direction) {
   });
 }
 
-void Worker::close_idle() {
-  for_each_listener([](ActiveListener& active) { active.admitted.server.close_idle(idle_after); });
-  context_.pools.close_idle();
+void Worker::close_idle_clients(std::size_t count) {
+  std::vector<Duration> spans;
+  for_each_listener([&spans](ActiveListener& active) { active.admitted.server.list_idle(spans); });
+  Duration span = idle_after;
+  if (count < spans.size()) {
+    const auto last = spans.begin() + static_cast<std::ptrdiff_t>(count) - 1;
+    std::ranges::nth_element(spans, last, std::greater{});
+    span = std::max(span, *last);
+  }
+  for_each_listener([span](ActiveListener& active) { active.admitted.server.close_idle(span); });
 }
 
 // What a request lets go of is destroyed here, where none of it is on the stack.
@@ -152,6 +166,10 @@ void Worker::sweep() {
   std::erase_if(closing_, [](const auto& each) { return holders(each->token) == 0; });
   std::erase_if(handles_, [](const auto& topology) { return topology.use_count() == 1; });
   context_.pools.sweep();
+  context_.memory.reset(exchanges_.size());
+  if (shared_.resources.short_of_memory()) {
+    loop_.blocks().free_spares();
+  }
   load_.conclude(loop_.now());
   sweep_.set(loop_.now() + sweep_interval);
 }

@@ -34,13 +34,17 @@ class Worker {
   void adopt(const std::shared_ptr<Topology>& topology);
 
   /// The accepted's listener is one of the topology's.
-  void serve(AcceptedSocket accepted, const ConnectionAdmission& admission);
+  /// `counted` is a copy of the load's token.
+  void serve(AcceptedSocket accepted, const ConnectionAdmission& admission,
+             const ConnectionToken& counted);
 
   /// Lets the connections of these listeners end, for a shutdown.
   void drain(Direction direction);
 
-  /// Closes idle connections, because connections, descriptors or memory are running out.
-  void close_idle();
+  /// These two are for when connections, descriptors or memory are running out. The first closes up
+  /// to `count` of the clients' connections, those that have been idle for longest.
+  void close_idle_clients(std::size_t count);
+  void close_idle_upstreams() { context_.pools.close_idle(); }
 
  private:
   struct ActiveListener;

@@ -7,6 +7,7 @@
 #include "net/object_pool.hpp"
 #include "proxy/request/forwarding.hpp"
 #include "proxy/request/local_replies.hpp"
+#include "proxy/resources/memory_share.hpp"
 #include "proxy/resources/resource_limits.hpp"
 #include "proxy/topology.hpp"
 #include "proxy/upstream/connection_pools.hpp"
@@ -34,15 +35,12 @@ struct WorkerContext {
            earlier);
   }
 
-  /// Counts what requests bring in, since a flood would be far past the memory ceiling by the
-  /// monitor's next look.
-  void note_allocated(std::size_t bytes) {
-    constexpr std::size_t between_looks = std::size_t{1024} * 1024;
-    unmeasured += bytes;
-    if (unmeasured >= between_looks && !resources.short_of_memory()) {
-      unmeasured = 0;
-      resources.set_memory(resources.measure_memory());
-    }
+  /// For what a request keeps outside the loop's buffers, which count by themselves.
+  void note_allocated(std::size_t bytes) { memory.note_allocated(bytes, exchanges.size()); }
+
+  /// Whether an upload should give up `kept` bytes, and with them its chance of a retry.
+  [[nodiscard]] bool cannot_spare(std::size_t kept) const {
+    return resources.short_of_memory() || loop.allowance().exceeded_by(kept);
   }
 
   net::Loop& loop;
@@ -52,7 +50,7 @@ struct WorkerContext {
   net::ObjectPool<Exchange>& exchanges;
   unsigned number;
   engine::Random random;
-  std::size_t unmeasured = 0;
+  MemoryShare memory{resources, loop.allowance()};
   ConnectionPools pools{loop};
   Forwarding forwarding{topology->config.name};
   LocalReplies replies{topology->config.name};

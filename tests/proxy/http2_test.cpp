@@ -411,6 +411,31 @@ TEST(Http2, ARefusedStreamThatItsClientKeepsOpenHoldsNeitherHeadNorTrailers) {
   EXPECT_LT(mallinfo2().uordblks, in_use + 4'000'000) << "the heads alone are 14 MB";
 }
 
+TEST(Http2, ARequestOnAStreamThatWasSkippedOrIsOverEndsTheConnection) {
+  const Origin origin{response(200)};
+  const Sidecar sidecar{origin};
+  for (const std::uint32_t stream : {3, 5}) {
+    Wire wire{sidecar.port()};
+    wire.send(client_greeting() + request_on(5, "HEAD"));
+    EXPECT_EQ(await(wire, Kind::headers).stream, 5);
+    wire.send(request_on(stream));
+    const Frame goaway = await(wire, Kind::goaway);
+    ASSERT_EQ(goaway.kind, Kind::goaway);
+    EXPECT_EQ(goaway.word(1), protocol_error);
+  }
+}
+
+TEST(Http2, TrailersThatCrossAResetSpareTheirConnection) {
+  const Origin origin{response(200)};
+  const Sidecar sidecar{origin};
+  Wire wire{sidecar.port()};
+  wire.send(client_greeting() + request_on(1, "PUT", literals({{"Capital", "a"}}), end_headers));
+  EXPECT_EQ(await(wire, Kind::reset).stream, 1);
+  wire.send(Frame{Kind::headers, end_headers | end_stream, 1, literals({{"a", "b"}})}.bytes() +
+            request_on(3));
+  EXPECT_EQ(await(wire, Kind::headers).stream, 3);
+}
+
 TEST(Http2, AStreamPastTheLimitIsRefused) {
   const Origin origin{hang};
   const Sidecar sidecar{origin};

@@ -18,10 +18,11 @@ import unittest
 KIB = 1 << 10
 MIB = 1 << 20
 PATIENCE = 30
-CONFINE = ["setpriv", "--pdeathsig=KILL", "prlimit", "--cpu=3", "--core=0"]
+CONFINE = ["setpriv", "--pdeathsig=KILL", "prlimit", "--core=0"]
+QUICKLY = "--cpu=3"
 # Memory that is asked for counts, used or not, so the threads' stacks are kept small.
 MEMORY = (f"--data={96 * MIB}", f"--stack={MIB}")
-CAPS = [*CONFINE, *MEMORY]
+CAPS = [*CONFINE, QUICKLY, *MEMORY]
 PROGRAM = os.environ["SEAWALL_PROGRAM"]
 
 
@@ -48,6 +49,8 @@ class Server(http.server.ThreadingHTTPServer):
 
 
 class Confined(unittest.TestCase):
+    time_cap = QUICKLY
+
     def setUp(self):
         self.folder = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory()))
 
@@ -67,7 +70,8 @@ class Confined(unittest.TestCase):
             "listeners": {"address": 0, "routes": {"upstream": "app"} | (route or {})},
             "upstreams": {"app": {"endpoints": self.service.server_port}}} | top))
         self.proxy = self.enterContext(subprocess.Popen(
-            [*CONFINE, *memory, *caps, PROGRAM, "proxy", "--config", "seawall.yaml"],
+            [*CONFINE, self.time_cap, *memory, *caps, PROGRAM, "proxy", "--config",
+             "seawall.yaml"],
             cwd=self.folder, env=os.environ | (environment or {}), text=True,
             stdout=subprocess.PIPE, stderr=subprocess.PIPE))
         self.addCleanup(self.stop)

@@ -39,6 +39,15 @@ class FileLimits(Confined):
                 self.assertIn(words, ending.stderr)
                 self.assertEqual(ending.returncode, 2)
 
+    def test_a_scenario_that_does_not_fit_in_memory(self):
+        caches = listed("s#: {cache: {keys: 1000000}, calls: a}", 100)
+        for text in [scenario(services="{a: {}, %s}" % caches),
+                     scenario(services="{a: {work: 1m}}", load="{to: a, rate: 900000/s}")]:
+            (self.folder / "file.yaml").write_text(text)
+            ending = self.run_program("simulate", "file.yaml")
+            self.assertIn("the scenario needs more memory than there is", ending.stderr)
+            self.assertEqual(ending.returncode, 2)
+
     def test_a_file_without_end(self):
         ending = self.run_program("check", "/dev/zero")
         self.assertEqual((ending.returncode, ending.stderr),

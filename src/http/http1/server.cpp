@@ -43,9 +43,14 @@ class Server::Connection final : public net::Link,
     }
   }
 
-  void close_if_idle_since(TimePoint time) {
+  /// `never` unless it is idle.
+  [[nodiscard]] TimePoint idle_since() const {
     const bool idle = input_ == Input::between || input_ == Input::lingering;
-    if (idle && socket_.flushed() && socket_.active_at() <= time) {
+    return idle && socket_.flushed() ? socket_.active_at() : engine::never;
+  }
+
+  void close_if_idle_since(TimePoint time) {
+    if (idle_since() <= time) {
       close();
     }
   }
@@ -390,6 +395,15 @@ Server::~Server() = default;
 void Server::serve(net::Descriptor socket, Peer peer, RequestHandler& service,
                    std::shared_ptr<const net::TlsServer> tls) {
   connections_.add(*this, std::move(socket), std::move(peer), service, std::move(tls));
+}
+
+void Server::list_idle(std::vector<Duration>& spans) {
+  connections_.for_each([this, &spans](const Connection& each) {
+    if (const TimePoint since = each.idle_since(); since != engine::never) {
+      spans.push_back(loop_.now() - since);
+    }
+  });
+  http2_.list_idle(spans);
 }
 
 void Server::close_idle(Duration span) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "http/http2/server.hpp"
 #include "http/stream.hpp"
@@ -27,6 +28,8 @@ class Server {
   /// hundreds unread.
   void speak_only_http1() noexcept { takes_http2_ = false; }
 
+  /// For each connection with no request under way, adds how long that has been so.
+  void list_idle(std::vector<Duration>& spans);
   /// Closes the connections that have had no request under way for `span`.
   void close_idle(Duration span);
   /// Closes all HTTP/1.1 connections but the `count` that came last, whatever they are doing.

@@ -1,5 +1,6 @@
 #include "http/http2/channel.hpp"
 
+#include <algorithm>
 #include <vector>
 
 #include "base/check.hpp"
@@ -8,7 +9,7 @@
 namespace seawall::http::http2 {
 namespace {
 
-/// A sender is asked to hold back once this much of its body is waiting.
+/// A sender is asked to hold back once this much of its body is waiting, or the allowance.
 constexpr std::size_t high_water = std::size_t{64} * 1024;
 
 std::uint8_t* as_octets(std::string_view text) {
@@ -44,7 +45,7 @@ void Channel::join(Session& session) {
   head_.clear();
   trailers_.clear();
   head_complete_ = input_ended_ = released_ = paused_ = end_held_ = false;
-  end_waiting_ = output_deferred_ = room_made_ = reset_ = false;
+  end_waiting_ = output_deferred_ = backed_up_ = room_made_ = reset_ = false;
   active_at_ = loop_.now();
   timer_.set(engine::after(active_at_, limits_.idle_timeout));
 }
@@ -73,7 +74,12 @@ void Channel::take_data(std::string_view bytes) {
     return;
   }
   active_at_ = loop_.now();
-  if (holding()) {
+  const net::Allowance& allowance = loop_.allowance();
+  if (paused_ && allowance.exhausted() && allowance.exceeded_by(input_.size() + bytes.size())) {
+    // The peer has not heard that its window has shrunk, or pays no heed.
+    reset(NGHTTP2_ENHANCE_YOUR_CALM);
+    fail(StreamError::closed);
+  } else if (holding()) {
     input_.append(bytes);
   } else {
     deliver(bytes);
@@ -124,6 +130,7 @@ void Channel::write(std::string_view bytes) {
   if (session_ != nullptr && !bytes.empty()) {
     active_at_ = output_.empty() ? loop_.now() : active_at_;
     output_.append(bytes);
+    backed_up_ = backed_up_ || output_full();
     wake_output();
   }
 }
@@ -163,17 +170,19 @@ ssize_t Channel::offer_data(std::size_t most, std::uint32_t& flags) {
 }
 
 void Channel::give_data(std::size_t size, std::string& wire) {
-  const bool was_backed_up = backed_up();
   wire.append(output_.view().substr(0, size));
   output_.consume(size);
   active_at_ = loop_.now();
-  if (was_backed_up && !backed_up()) {
+  if (backed_up_ && !output_full()) {
+    backed_up_ = false;
     room_made_ = true;
     service_.schedule();
   }
 }
 
-bool Channel::backed_up() const noexcept { return output_.size() >= high_water; }
+bool Channel::output_full() const noexcept {
+  return output_.size() >= std::min(high_water, loop_.allowance().bytes());
+}
 
 // From the loop
 
@@ -234,6 +243,7 @@ void Channel::fail(StreamError why) {
 void Channel::on_closed(std::uint32_t code, StreamError why) {
   session_ = nullptr;
   output_.consume(output_.size());
+  backed_up_ = false;
   if (released_) {
     finish();
   } else {

@@ -47,7 +47,7 @@ class Channel : public net::Link {
   void write(std::string_view bytes);
   void write_end(Fields trailers);
   void hold_input(bool paused);
-  [[nodiscard]] bool backed_up() const noexcept;
+  [[nodiscard]] bool backed_up() const noexcept { return backed_up_; }
   /// Gives the handler what has been held for it.
   void catch_up();
   /// The size of a body that is all being held, and has no trailers.
@@ -82,6 +82,7 @@ class Channel : public net::Link {
   [[nodiscard]] bool holding() const noexcept {
     return handler_ == nullptr || paused_ || !input_.empty();
   }
+  [[nodiscard]] bool output_full() const noexcept;
   void deliver(std::string_view bytes);
   void wake_output();
   void serve();
@@ -104,6 +105,7 @@ class Channel : public net::Link {
   /// Like data, the end of a body leaves only while the peer's window is open.
   bool end_waiting_ = false;
   bool output_deferred_ = false;
+  bool backed_up_ = false;
   bool room_made_ = false;
   bool reset_ = false;
 };

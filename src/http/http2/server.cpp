@@ -230,8 +230,13 @@ class Server::Connection final : public Session {
     }
   }
 
+  /// `never` unless it is idle.
+  [[nodiscard]] TimePoint idle_since() const {
+    return streams() == 0 && socket_.flushed() ? idle_since_ : engine::never;
+  }
+
   void close_if_idle_since(TimePoint time) {
-    if (streams() == 0 && idle_since_ <= time && socket_.flushed()) {
+    if (idle_since() <= time) {
       name_last_stream();
       send();
       close(StreamError::closed);
@@ -253,6 +258,13 @@ class Server::Connection final : public Session {
     if (unpresented_ > most_unpresented) {
       present_arrivals();
     }
+    head_timer_.cancel();
+    // Even a refusal holds memory, for as long as its client gives it no window.
+    if (loop_.allowance().exhausted() && streams() > 0) {
+      nghttp2_submit_rst_stream(raw(), NGHTTP2_FLAG_NONE, id, NGHTTP2_REFUSED_STREAM);
+      arrivals_.push_back(id);
+      return;
+    }
     Request& request = server_.requests_.reuse(server_);
     request.begin(*this, id, peer_, service_);
     // nghttp2 takes streams until a GOAWAY has left, and the client will think that these never
@@ -262,7 +274,17 @@ class Server::Connection final : public Session {
     } else {
       arrivals_.push_back(id);
     }
-    head_timer_.cancel();
+  }
+
+  // RFC 9113, section 5.1.1. nghttp2 drops HEADERS on a stream that is closed or was skipped, since
+  // they might be trailers that crossed a reset, and the client would wait for ever.
+  void on_frame_begun(const nghttp2_frame_hd& frame) override {
+    const std::int32_t id = frame.stream_id;
+    if (frame.type == NGHTTP2_HEADERS && id > highest_reset_ &&
+        id <= nghttp2_session_get_last_proc_stream_id(raw()) &&
+        nghttp2_session_find_stream(raw(), id) == nullptr) {
+      nghttp2_session_terminate_session(raw(), NGHTTP2_PROTOCOL_ERROR);
+    }
   }
 
   /// Null if that stream is not on the wire.
@@ -313,6 +335,7 @@ class Server::Connection final : public Session {
       // left.
       nghttp2_submit_ping(raw(), NGHTTP2_FLAG_NONE, nullptr);
     } else if (frame.hd.type == NGHTTP2_RST_STREAM) {
+      highest_reset_ = std::max(highest_reset_, frame.hd.stream_id);
       const std::uint32_t code = frame.rst_stream.error_code;
       if (code != NGHTTP2_NO_ERROR && code != NGHTTP2_INTERNAL_ERROR) {
         count_reset();
@@ -388,6 +411,8 @@ class Server::Connection final : public Session {
   std::vector<std::int32_t> arrivals_;
   /// The size of their heads, but for the last.
   std::size_t unpresented_ = 0;
+  /// The highest stream that this end has reset.
+  std::int32_t highest_reset_ = 0;
   TimePoint idle_since_{};
   TimePoint reset_budget_full_at_{};
   Phase phase_ = Phase::open;
@@ -404,6 +429,14 @@ void Server::serve(net::Socket& socket, std::string_view unread, Peer peer,
   if (grace_) {
     connection.go_away(*grace_);
   }
+}
+
+void Server::list_idle(std::vector<Duration>& spans) {
+  connections_.for_each([this, &spans](const Connection& each) {
+    if (const TimePoint since = each.idle_since(); since != engine::never) {
+      spans.push_back(loop_.now() - since);
+    }
+  });
 }
 
 void Server::close_idle(Duration span) {

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "http/stream.hpp"
 #include "net/object_pool.hpp"
@@ -25,6 +26,8 @@ class Server {
   /// Takes over `socket`, whose input so far is `unread`.
   void serve(net::Socket& socket, std::string_view unread, Peer peer, RequestHandler& service);
 
+  /// For each connection with no request under way, adds how long that has been so.
+  void list_idle(std::vector<Duration>& spans);
   /// Closes the connections that have had no request under way for `span`.
   void close_idle(Duration span);
 

@@ -1,5 +1,6 @@
 #include "http/http2/session.hpp"
 
+#include <algorithm>
 #include <array>
 #include <new>
 #include <string>
@@ -9,13 +10,14 @@
 namespace seawall::http::http2 {
 namespace {
 
-/// The most that a peer can send on one stream beyond what its handler has taken.
-constexpr std::uint32_t stream_window = 256 * 1024;
-/// Given back on receipt, so that a stream which is held up never holds up its neighbours.
-constexpr std::int32_t connection_window = 1 << 30;
+/// A connection's window covers this many of its streams' windows. It is given back on receipt, so
+/// that a stream which is held up never holds up its neighbours. So it bounds only what is on its
+/// way, which is how far a peer can get before it hears that the streams' windows have shrunk.
+constexpr std::size_t most_windows_in_flight = 16;
 constexpr std::size_t frame_head_size = 9;
-/// Frames are gathered up to this size for one system call.
-constexpr std::size_t batch_size = std::size_t{128} * 1024;
+/// Frames are gathered for one system call, up to the allowance but within these sizes.
+constexpr std::size_t smallest_batch = std::size_t{16} * 1024;
+constexpr std::size_t largest_batch = std::size_t{128} * 1024;
 /// Only a peer that provokes frames and reads none can have this many waiting for it.
 constexpr std::size_t most_queued_frames = 16 * std::size_t{most_streams};
 
@@ -57,6 +59,11 @@ auto options_for(const Limits& limits) {
 struct Session::Callbacks {
   static Session& self(void* user) { return *static_cast<Session*>(user); }
 
+  static int begin_frame(nghttp2_session* /*raw*/, const nghttp2_frame_hd* frame, void* user) {
+    self(user).on_frame_begun(*frame);
+    return 0;
+  }
+
   static int begin_fields(nghttp2_session* /*raw*/, const nghttp2_frame* frame, void* user) {
     Session& session = self(user);
     if (frame->headers.cat == NGHTTP2_HCAT_REQUEST) {
@@ -91,9 +98,8 @@ struct Session::Callbacks {
     return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
   }
 
-  static int data(nghttp2_session* raw, std::uint8_t /*flags*/, std::int32_t id,
+  static int data(nghttp2_session* /*raw*/, std::uint8_t /*flags*/, std::int32_t id,
                   const std::uint8_t* bytes, std::size_t size, void* user) {
-    nghttp2_session_consume_connection(raw, size);
     if (Channel* channel = self(user).channel(id)) {
       channel->take_data(as_text(bytes, size));
     }
@@ -105,6 +111,8 @@ struct Session::Callbacks {
       self(user).peers_last_stream_ = frame->goaway.last_stream_id;
     } else if (frame->hd.type == NGHTTP2_RST_STREAM) {
       self(user).peers_last_reset_ = frame->hd.stream_id;
+    } else if (frame->hd.type == NGHTTP2_SETTINGS && (frame->hd.flags & NGHTTP2_FLAG_ACK) != 0) {
+      self(user).review_windows();
     }
     self(user).on_frame(*frame);
     const bool last = (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
@@ -119,10 +127,10 @@ struct Session::Callbacks {
   }
 
   static int send_data(nghttp2_session* /*raw*/, nghttp2_frame* /*frame*/, const std::uint8_t* head,
-                       std::size_t size, nghttp2_data_source* source, void* /*user*/) {
+                       std::size_t size, nghttp2_data_source* source, void* user) {
     batch().append(as_text(head, frame_head_size));
     static_cast<Channel*>(source->ptr)->give_data(size, batch());
-    return batch().size() < batch_size ? 0 : NGHTTP2_ERR_PAUSE;
+    return batch().size() < self(user).batch_size() ? 0 : NGHTTP2_ERR_PAUSE;
   }
 
   static int sent(nghttp2_session* /*raw*/, const nghttp2_frame* frame, void* user) {
@@ -147,6 +155,7 @@ struct Session::Callbacks {
 
   static auto table() {
     auto all = make(nghttp2_session_callbacks_new, nghttp2_session_callbacks_del);
+    nghttp2_session_callbacks_set_on_begin_frame_callback(all.get(), begin_frame);
     nghttp2_session_callbacks_set_on_begin_headers_callback(all.get(), begin_fields);
     nghttp2_session_callbacks_set_on_header_callback(all.get(), field);
     nghttp2_session_callbacks_set_on_invalid_header_callback2(all.get(), bad_field);
@@ -163,7 +172,14 @@ Session::Session(net::Loop& loop, const Limits& limits, Role role)
     : loop_(loop),
       limits_(limits),
       socket_(loop, *this),
+      stream_window_(static_cast<std::uint32_t>(loop.allowance().bytes())),
       sender_(loop, [this] { send(); }),
+      on_allowance_(loop.allowance(),
+                    [this] {
+                      if (streams_ > 0) {
+                        send_soon();
+                      }
+                    }),
       stall_(loop, [this] { on_broken(StreamError::write_timeout); }) {
   const bool server = role == Role::server;
   const auto create = server ? nghttp2_session_server_new2 : nghttp2_session_client_new2;
@@ -173,11 +189,43 @@ Session::Session(net::Loop& loop, const Limits& limits, Role role)
   }
   raw_.reset(made);
   const std::array<nghttp2_settings_entry, 2> settings{
-      {{NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, stream_window},
+      {{NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, stream_window_},
        server ? nghttp2_settings_entry{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, most_streams}
               : nghttp2_settings_entry{NGHTTP2_SETTINGS_ENABLE_PUSH, 0}}};
   nghttp2_submit_settings(made, NGHTTP2_FLAG_NONE, settings.data(), settings.size());
-  nghttp2_session_set_local_window_size(made, NGHTTP2_FLAG_NONE, 0, connection_window);
+  socket_.read_freely();
+}
+
+// SETTINGS change the windows of the open streams too, so a quiet stream's can be taken back.
+void Session::grant_windows() {
+  const auto allowed = static_cast<std::uint32_t>(loop_.allowance().bytes());
+  const auto acknowledged = [this] {
+    return nghttp2_session_get_local_settings(raw(), NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE) ==
+           stream_window_;
+  };
+  if (allowed < stream_window_ || (allowed > stream_window_ && acknowledged())) {
+    stream_window_ = allowed;
+    const nghttp2_settings_entry setting{NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, allowed};
+    nghttp2_submit_settings(raw(), NGHTTP2_FLAG_NONE, &setting, 1);
+  }
+  const auto wanted = std::max<std::int32_t>(
+      NGHTTP2_INITIAL_CONNECTION_WINDOW_SIZE,
+      static_cast<std::int32_t>(stream_window_ * std::min(streams_, most_windows_in_flight)));
+  if (const std::int32_t left = nghttp2_session_get_local_window_size(raw()); left < wanted / 2) {
+    nghttp2_submit_window_update(raw(), NGHTTP2_FLAG_NONE, 0, wanted - left);
+  }
+}
+
+// nghttp2 gives back what a handler has taken once that is half of the window, and does not look
+// again when the window shrinks. The peer could be left with none, and nothing more to be taken.
+void Session::review_windows() {
+  for (const Channel& channel : channels_) {
+    nghttp2_session_consume_stream(raw(), channel.id_, 0);
+  }
+}
+
+std::size_t Session::batch_size() const noexcept {
+  return std::clamp(loop_.allowance().bytes(), smallest_batch, largest_batch);
 }
 
 std::size_t Session::on_bytes(std::string_view bytes) {
@@ -199,6 +247,7 @@ void Session::send() {
   if (dropped_ || !socket_.connected()) {
     return;
   }
+  grant_windows();
   std::string& frames = batch();
   for (bool more = true; more && !broken_ && !socket_.congested();) {
     const std::uint8_t* octets = nullptr;
@@ -207,7 +256,7 @@ void Session::send() {
     if (size > 0) {
       frames.append(as_text(octets, size));
     }
-    const bool full = frames.size() >= batch_size;
+    const bool full = frames.size() >= batch_size();
     more = size > 0 || full;
     if ((full || !more) && !frames.empty()) {
       socket_.flush(frames);

@@ -29,6 +29,8 @@ class Session : public net::Link, protected net::Socket::Owner {
 
   /// The peer begins a stream. Only a server is asked.
   virtual void on_new_stream(std::int32_t /*id*/) {}
+  /// Comes before nghttp2 has looked at the frame, which it may then ignore.
+  virtual void on_frame_begun(const nghttp2_frame_hd& /*frame*/) {}
   virtual void on_frame(const nghttp2_frame& frame) = 0;
   virtual void on_frame_sent(const nghttp2_frame& /*frame*/) {}
   /// The last stream has closed.
@@ -55,6 +57,9 @@ class Session : public net::Link, protected net::Socket::Owner {
   friend class Channel;
   struct Callbacks;
 
+  void grant_windows();
+  void review_windows();
+  [[nodiscard]] std::size_t batch_size() const noexcept;
   void add_channel(Channel& channel);
   [[nodiscard]] StreamError cause_of_close(std::int32_t id, std::uint32_t code) const noexcept;
   void remove_channel(Channel& channel, std::uint32_t code, StreamError why);
@@ -72,7 +77,10 @@ class Session : public net::Link, protected net::Socket::Owner {
   std::int32_t peers_last_stream_ = INT32_MAX;
   /// The stream that the peer reset last.
   std::int32_t peers_last_reset_ = 0;
+  /// What the peer was last told that it can send on a stream beyond what the handler has taken.
+  std::uint32_t stream_window_;
   net::Task sender_;
+  net::Allowance::Listener on_allowance_;
   /// Runs while the socket is congested.
   net::Timer stall_;
   bool broken_ = false;

@@ -186,7 +186,7 @@ void Exchange::pump_upload() {
     return;
   }
   UpstreamRequest* target = upload_target();
-  const auto [forgot, backed_up] = upload_.feed(target, worker_.resources.short_of_memory());
+  const auto [forgot, backed_up] = upload_.feed(target, worker_.cannot_spare(upload_.kept()));
   if (forgot) {
     call_->forbid_resending();
   }

@@ -42,6 +42,8 @@ std::size_t stack_size() {
 
 std::size_t left_of(std::size_t whole, std::size_t taken) { return whole - std::min(whole, taken); }
 
+std::size_t default_share() { return usable_memory() / 4 * 3; }
+
 /// How much of a heap may be mapped before an allocation fails.
 std::size_t room_for_heap(const config::Config& config) {
   const std::size_t data =
@@ -68,13 +70,20 @@ std::size_t memory_ceiling(const config::Config& config) {
   if (config.limits.memory) {
     return *config.limits.memory;
   }
-  return std::min(usable_memory() / 4 * 3,
+  return std::min(default_share(),
                   std::max(room_for_heap(config) / 3, config::Limits::least_memory));
 }
 
 void share_heap_if_capped() {
   if (cap_on(RLIMIT_AS) != RLIM_INFINITY || cap_on(RLIMIT_DATA) != RLIM_INFINITY) {
     mallopt(M_ARENA_MAX, 1);  // NOLINT(concurrency-mt-unsafe)
+  }
+}
+
+void cap_heap() {
+  if (rlimit limit{}; getrlimit(RLIMIT_DATA, &limit) == 0) {
+    limit.rlim_cur = std::min<rlim_t>(limit.rlim_cur, MemoryGauge{}.read().data + default_share());
+    setrlimit(RLIMIT_DATA, &limit);
   }
 }
 
@@ -90,7 +99,8 @@ MemoryGauge::Reading MemoryGauge::read() const {
   if (pread(file_.number(), text.data(), text.size() - 1, 0) > 0) {
     std::istringstream{text.data()} >> mapped >> resident >> backed >> unused >> unused >> data;
   }
-  return {.held = in_bytes(resident - backed), .code = in_bytes(mapped - data)};
+  return {
+      .held = in_bytes(resident - backed), .code = in_bytes(mapped - data), .data = in_bytes(data)};
 }
 
 }  // namespace seawall::proxy

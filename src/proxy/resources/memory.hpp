@@ -19,6 +19,10 @@ namespace seawall::proxy {
 /// keep it at its largest. To be called before any starts.
 void share_heap_if_capped();
 
+/// From now on an allocation fails, rather than the process being killed, once the heap has grown
+/// by the default ceiling's share of what is usable.
+void cap_heap();
+
 /// Thread-safe. Needs no descriptor after construction, since they may have run out.
 class MemoryGauge {
  public:
@@ -28,6 +32,8 @@ class MemoryGauge {
     std::size_t held = 0;
     /// Mapped for anything but data and stacks.
     std::size_t code = 0;
+    /// Mapped for those.
+    std::size_t data = 0;
   };
 
   MemoryGauge();

@@ -63,8 +63,9 @@ void Monitor::look_at_memory() {
   // A worker may have found it so, and have shed requests since the last look.
   const bool was_short = resources_.short_of_memory();
   std::size_t bytes = resources_.measure_memory();
-  // What has been freed stays resident until the allocator is told to give it back.
-  const bool scarce = was_short || bytes >= resources_.most_memory();
+  // What has been freed stays resident until the allocator is told to give it back, and
+  // would make the allowance smaller than it need be.
+  const bool scarce = was_short || bytes >= resources_.most_memory() / 4 * 3;
   if (scarce && loop_.now() >= next_trim_) {
     next_trim_ = loop_.now() + between_trims;
     malloc_trim(0);
@@ -74,8 +75,10 @@ void Monitor::look_at_memory() {
 
   const Edge edge = memory_.look(was_short || resources_.short_of_memory(), loop_.now());
   if (edge == Edge::began) {
-    log_.warn(fmt::format("at the memory ceiling, with {} of {} MiB in use, so requests are shed",
-                          mebibytes(bytes), mebibytes(resources_.most_memory())));
+    log_.warn(
+        fmt::format("at the memory ceiling, with {} of {} MiB in use and {} requests under way, so "
+                    "more are shed",
+                    mebibytes(bytes), mebibytes(resources_.most_memory()), resources_.requests()));
   } else if (edge == Edge::ended) {
     log_.info(fmt::format("below the memory ceiling again, with {} MiB in use", mebibytes(bytes)));
   }

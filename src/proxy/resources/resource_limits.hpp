@@ -33,9 +33,18 @@ class ResourceLimits {
   [[nodiscard]] std::uint64_t overflow() const noexcept { return overflow_; }
 
   [[nodiscard]] std::size_t measure_memory() const { return gauge_.read().held; }
-  /// Memory is short from the ceiling on, until a tenth of it is free again.
+  /// Memory is short from the ceiling on, until a tenth of it is free again. It is also short while
+  /// the requests under way would take it too far past the ceiling if they all stalled.
   void set_memory(std::size_t bytes) noexcept;
   [[nodiscard]] bool short_of_memory() const noexcept { return short_of_memory_; }
+  /// Refusing new requests has not been enough.
+  [[nodiscard]] bool out_of_memory() const noexcept;
+
+  /// A worker that had `before` requests under way has `now`.
+  void count_requests(std::size_t before, std::size_t now) noexcept { requests_ += now - before; }
+  [[nodiscard]] std::size_t requests() const noexcept { return requests_; }
+  /// What each of a request's buffers may hold, if all are to fit below the ceiling.
+  [[nodiscard]] std::size_t allowance() const noexcept;
 
   void note_descriptor_shortage() noexcept { ++descriptor_shortages_; }
   [[nodiscard]] std::uint64_t descriptor_shortages() const noexcept {
@@ -53,6 +62,7 @@ class ResourceLimits {
   std::atomic<std::size_t> most_connections_ = 0;
   std::atomic<std::size_t> most_memory_ = 0;
   std::atomic<std::size_t> memory_ = 0;
+  std::atomic<std::size_t> requests_ = 0;
   std::atomic<bool> short_of_memory_ = false;
   std::atomic<std::uint64_t> overflow_ = 0;
   std::atomic<std::uint64_t> descriptor_shortages_ = 0;

@@ -63,6 +63,36 @@ TEST(ResourceLimits, IdleConnectionsMakeWayForNewOnes) {
   EXPECT_TRUE(idle.ends());
 }
 
+TEST(ResourceLimits, OnlyTheFewThatHaveBeenIdleForLongestMakeWay) {
+  const Origin origin{response(200)};
+  const Program proxy{yaml({origin.port()}, {.limits = "connections: 100"})};
+  std::deque<Wire> crowd;
+  for (int i = 0; i < 100; ++i) {
+    ASSERT_EQ(crowd.emplace_back(proxy.port()).ask(get()).status(), 200);
+  }
+  std::this_thread::sleep_for(1100ms);  // Until all of them count as idle.
+  EXPECT_NE(Wire{proxy.port()}.ask(get()).status(), 0);
+  EXPECT_TRUE(crowd.front().ends());
+  for (std::size_t i = 10; i < crowd.size(); ++i) {
+    EXPECT_EQ(crowd[i].ask(get()).status(), 200) << i;
+  }
+}
+
+TEST(ResourceLimits, RequestsShareWhatIsLeftAndTooManyAreShedBeforeItIsGone) {
+  proxy::ResourceLimits limits;
+  limits.follow({.limits = {.memory = 100 * mib}});
+  limits.count_requests(0, 160);
+  limits.set_memory(60 * mib);
+  EXPECT_EQ(limits.allowance(), mib / 16);
+  limits.count_requests(160, 8000);
+  limits.set_memory(60 * mib);
+  EXPECT_FALSE(limits.short_of_memory());
+  limits.count_requests(8000, 9000);
+  limits.set_memory(60 * mib);
+  EXPECT_TRUE(limits.short_of_memory());
+  EXPECT_FALSE(limits.out_of_memory());
+}
+
 TEST(ResourceLimits, ShortOfMemoryItShedsAndThenRecovers) {
   const Origin origin{hold_or_answer};
   const Program proxy{yaml({origin.port()}, {.upstream = "concurrency: off",
