@@ -53,6 +53,7 @@ config::Config from_flags(const ProxyFlags& flags) {
   auto& guard = config.upstreams.front().guard;
   if (flags.deadline) {
     guard.deadline = parse_flag("--deadline", *flags.deadline, parse_deadline);
+    config.upstreams.front().sets_deadline = true;
   }
   if (const auto problems = engine::find_problems(guard); !problems.empty()) {
     const auto& [key, cause] = problems.front();

@@ -43,8 +43,17 @@ struct Outcomes {
   std::vector<int> overload{};
 };
 
+struct Pool {
+  Duration idle_timeout = std::chrono::seconds{4};
+  /// A request that cannot be sent twice takes no connection that has been idle for longer. Its
+  /// outcome would be unknown if it crossed the server's close, and few servers close within 1 s.
+  Duration write_idle_timeout = std::chrono::milliseconds{500};
+};
+
 struct Upstream {
   GuardOptions guard{};
+  /// Whether `guard.deadline` was given, even if as its default.
+  bool sets_deadline = false;
   /// One for each of `guard.endpoints`, in order.
   std::vector<Address> addresses{};
   /// Replaces the request's `Host`.
@@ -54,6 +63,7 @@ struct Upstream {
   bool external = false;
   Outcomes outcomes{};
   Duration connect_timeout = std::chrono::seconds{2};
+  Pool pool{};
   /// Asked for every `guard.health.interval`, if that is set.
   std::string health_path = "/";
   /// One for each of `guard.rate_limit`; empty for a rule that is not per key.
@@ -115,6 +125,8 @@ struct Route {
   /// Unset, the method decides.
   std::optional<bool> repeatable{};
   OperationOptions operation{};
+  /// How long a gRPC call, or a response of no declared length, may be silent.
+  Duration stream_idle_timeout = std::chrono::hours{1};
   std::optional<Outcomes> outcomes{};
   /// Holds the key for `operation.concurrency.per_key`.
   std::string concurrency_key_header{};
@@ -185,7 +197,7 @@ struct AdminSettings {
 };
 
 struct Config {
-  /// Names this proxy in `Via` and `Proxy-Status`.
+  /// Names this proxy in `CDN-Loop` and `Proxy-Status`.
   std::string name = "seawall";
   /// Unset, as many as the CPU quota allows.
   std::optional<int> threads{};

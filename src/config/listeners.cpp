@@ -31,6 +31,12 @@ Reader into_criticality(std::optional<Criticality>& criticality) {
   };
 }
 
+Reader into_stream_idle_timeout(Duration& span) {
+  return [&span](const Setting& setting) {
+    span = setting.is_off() ? never : parse_socket_timeout(setting.text());
+  };
+}
+
 /// Reads one route. A setting that it overrides in part takes the rest from its upstream.
 class RouteReader {
  public:
@@ -48,6 +54,7 @@ class RouteReader {
         {"guard", into(route_.guarded)},
         {"repeatable", into(route_.repeatable)},
         {"deadline", into_or_off(operation.deadline, never)},
+        {"stream_idle_timeout", into_stream_idle_timeout(route_.stream_idle_timeout)},
         {"criticality", into_criticality(operation.criticality)},
         {"attempt_timeout", into_or_off(operation.attempt_timeout, never)},
         {"retry", overriding(operation.retry, &GuardOptions::retry, into_route_retry)},

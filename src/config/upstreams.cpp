@@ -54,6 +54,13 @@ Reader into_headers(std::vector<std::pair<std::string, std::string>>& headers) {
   };
 }
 
+Reader into_pool(Pool& pool) {
+  return [&pool](const Setting& setting) {
+    setting.read_keys({{"idle_timeout", into_span(pool.idle_timeout)},
+                       {"write_idle_timeout", into_span(pool.write_idle_timeout)}});
+  };
+}
+
 void read_upstream(const Setting& setting, Upstream& upstream, UpstreamEntry& entry,
                    DefaultTls& default_tls) {
   auto& guard = upstream.guard;
@@ -66,6 +73,7 @@ void read_upstream(const Setting& setting, Upstream& upstream, UpstreamEntry& en
       {"external", into(upstream.external)},
       {"outcomes", into(upstream.outcomes)},
       {"connect_timeout", into(upstream.connect_timeout, parse_socket_timeout)},
+      {"pool", into_pool(upstream.pool)},
       {"deadline", into_or_off(guard.deadline, never)},
       {"min_remaining", into_or_off(guard.min_remaining, Duration::zero())},
       {"deadline_margin", into_or_off(guard.deadline_margin, Duration::zero())},
@@ -86,6 +94,7 @@ void read_upstream(const Setting& setting, Upstream& upstream, UpstreamEntry& en
       refused("fallback", "belongs to a route; move it there"),
       refused("criticality", "belongs to a route; move it there"),
   });
+  upstream.sets_deadline = setting.find("deadline").has_value();
   secure_endpoints(upstream, tls, default_tls);
   setting.report(engine::find_problems(guard));
 }

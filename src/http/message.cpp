@@ -34,6 +34,22 @@ std::string_view take_member(std::string_view& list) noexcept {
   return member.substr(0, member.find_last_not_of(" \t") + 1);
 }
 
+bool lists(std::string_view list, std::string_view token) noexcept {
+  std::string_view member = take_member(list);
+  while (!member.empty() && !same(member, token)) {
+    member = take_member(list);
+  }
+  return !member.empty();
+}
+
+bool is_token(std::string_view text) noexcept {
+  return !text.empty() && std::ranges::all_of(text, [](char c) {
+    const char letter = to_lower(c);
+    return (letter >= 'a' && letter <= 'z') || (c >= '0' && c <= '9') ||
+           std::string_view{"!#$%&'*+-.^_`|~"}.find(c) != std::string_view::npos;
+  });
+}
+
 std::vector<std::string_view> members(Fields fields, std::string_view name) {
   std::vector<std::string_view> all;
   for (const Field& field : fields) {

@@ -42,8 +42,8 @@ struct RequestHead {
   bool has_body = false;
   /// The client waits for a 100 before it sends its body.
   bool expects_continue = false;
-  /// The client asks to go on with WebSocket, which only an HTTP/1.1 connection can do.
-  bool websocket = false;
+  /// The protocols that the client asks to go on with, which only an HTTP/1.1 connection can do.
+  std::string_view upgrade{};
 };
 
 /// A connection that has stopped speaking HTTP, for whoever takes it over.
@@ -51,6 +51,7 @@ struct Switched {
   net::Socket& socket;
   /// What came behind the response head.
   std::string_view unread;
+  std::string_view protocol;
 };
 
 struct ResponseHead {
@@ -138,6 +139,11 @@ class Digits {
 
 /// Takes the next member off a comma-separated list. Empty at the list's end.
 [[nodiscard]] std::string_view take_member(std::string_view& list) noexcept;
+
+/// Whether `token` is a member of the comma-separated `list`.
+[[nodiscard]] bool lists(std::string_view list, std::string_view token) noexcept;
+
+[[nodiscard]] bool is_token(std::string_view text) noexcept;
 
 /// The members of every field of that name.
 [[nodiscard]] std::vector<std::string_view> members(Fields fields, std::string_view name);

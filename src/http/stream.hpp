@@ -28,7 +28,7 @@ struct Limits {
   Duration head_timeout = std::chrono::seconds{10};
   /// Between requests, and while a body waits for the peer to send or to take more.
   Duration idle_timeout = std::chrono::seconds{60};
-  /// While a WebSocket carries nothing either way.
+  /// While a tunnel carries nothing either way.
   Duration websocket_idle_timeout = std::chrono::minutes{10};
 
   friend bool operator==(const Limits&, const Limits&) = default;
@@ -49,6 +49,11 @@ enum class StreamError : std::uint8_t {
   bad_request,     ///< An HTTP/2 server reset the stream for a fault that it found in the request.
   stale,           ///< A reused connection proved to be dead or dirty as the request set out.
   closed,          ///< Any other close before an answer, or a client left.
+  // These four are an HTTP/2 server's other resets, as gRPC tells them apart.
+  reset_cancelled,
+  reset_overloaded,
+  reset_insecure,
+  reset_internal,
   incomplete,
   malformed,
   head_too_large,
@@ -84,6 +89,8 @@ class Stream {
   virtual void pause(bool paused) = 0;
   /// Ends the stream early, in a way that the peer cannot take for success.
   virtual void abort() = 0;
+  /// From now on the peer may send nothing of its body for `span`, in place of the idle timeout.
+  virtual void allow_silence(Duration /*span*/) {}
 
  protected:
   ~Stream() = default;
@@ -156,6 +163,13 @@ class ClientStream : public Stream {
   [[nodiscard]] virtual bool sent() const = 0;
   /// This end of the connection, as `Socket::local_address` gives it.
   [[nodiscard]] virtual std::string local_address() const = 0;
+  /// During `on_failure` with `malformed`: a sentence that says what was wrong, if that is known.
+  /// It has only printable ASCII, and no quote or backslash.
+  [[nodiscard]] virtual std::string_view fault() const { return {}; }
+  /// Like `abort`. But HTTP/1.1 cannot stop a server that has the whole request, so there the
+  /// connection and `token` are kept until the answer begins, and at most until `until`.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): an override keeps the token.
+  virtual void abandon(std::shared_ptr<const void> /*token*/, TimePoint /*until*/) { abort(); }
 
  protected:
   ~ClientStream() = default;
@@ -165,7 +179,8 @@ class ClientStream : public Stream {
 /// a connection says which requests it has not read.
 enum class Reuse : std::uint8_t {
   allowed,
-  forbidden,   ///< A new connection, which then joins the pool.
+  recent,     ///< One that was used so lately that the server will not be closing it, or a new one.
+  forbidden,  ///< A new connection, which then joins the pool.
   single_use,  ///< A new connection, which the server is asked to close after its response.
 };
 

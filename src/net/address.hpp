@@ -43,6 +43,8 @@ class Address {
   /// Linux takes an address that is longer than its family needs.
   static constexpr socklen_t raw_size = sizeof(sockaddr_un);
 
+  friend bool operator==(const Address& a, const Address& b) { return a.text() == b.text(); }
+
  private:
   union {
     sockaddr_un file;

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <deque>
 #include <memory>
+#include <span>
+#include <string_view>
 #include <utility>
 
 #include <ares.h>
@@ -21,6 +23,25 @@ constexpr int poll_ms = 10;
 /// Each try waits twice as long as the one before, so together they outlast the timeout.
 constexpr int tries = 4;
 constexpr int first_try_share = 8;
+/// How long IPv4 addresses wait for the IPv6 ones, which some servers never give (RFC 8305).
+constexpr std::chrono::milliseconds resolution_delay{50};
+
+/// The absolute names that `name` may stand for, in the order of resolv.conf's search.
+std::deque<std::string> search_list(ares_channel channel, const std::string& name) {
+  std::deque<std::string> names;
+  ares_options options{};
+  int mask = 0;
+  if (!name.ends_with('.') && ares_save_options(channel, &options, &mask) == ARES_SUCCESS) {
+    for (const char* domain :
+         std::span{options.domains, static_cast<std::size_t>(options.ndomains)}) {
+      names.push_back(name + '.' + domain + (std::string_view{domain}.ends_with('.') ? "" : "."));
+    }
+    names.insert(std::ranges::count(name, '.') >= options.ndots ? names.begin() : names.end(),
+                 name + '.');
+  }
+  ares_destroy_options(&options);
+  return names;
+}
 
 /// Has a channel of its own, so it goes by /etc/resolv.conf as that is now, and by no cache.
 class LookupBatch {
@@ -67,9 +88,14 @@ class LookupBatch {
     }
   }
 
-  void time_out() {
+  void end_overdue(TimePoint due) {
+    const TimePoint now = steady_clock::now();
     for (Query& query : queries_) {
-      end(query, {.cause = "no answer came in time"});
+      if (!query.ipv4.empty() && now >= std::min(due, query.ipv4_at + resolution_delay)) {
+        end(query, {.result = Lookup::Result::answered, .ips = query.ipv4});
+      } else if (now >= due) {
+        end(query, {.cause = "no answer came in time"});
+      }
     }
   }
 
@@ -77,7 +103,14 @@ class LookupBatch {
   struct Query {
     LookupBatch& batch;
     const std::string& name;
+    /// The name, or one of its search list.
+    std::string asked = name;
     int family = AF_INET;
+    std::vector<std::string> ipv4{};
+    TimePoint ipv4_at{};
+    /// Set once a server has failed, which ends c-ares's search. As in glibc, the search goes on.
+    std::string failure{};
+    std::deque<std::string> unasked{};
     /// A server has said that the name is there, though with no address of the family asked for.
     bool exists = false;
     bool ended = false;
@@ -96,7 +129,8 @@ class LookupBatch {
     ares_addrinfo_hints hints{};
     hints.ai_family = query.family;
     hints.ai_flags = ARES_AI_NOSORT;
-    ares_getaddrinfo(channel_, query.name.c_str(), nullptr, &hints, on_answer, &query);
+    ares_getaddrinfo(channel_, std::string{query.asked}.c_str(), nullptr, &hints, on_answer,
+                     &query);
   }
 
   static void on_answer(void* data, int status, int /*timeouts*/, ares_addrinfo* answer) {
@@ -122,14 +156,39 @@ class LookupBatch {
 
   void take(Query& query, int status, std::vector<std::string> ips) {
     using enum Lookup::Result;
-    query.exists = query.exists || status == ARES_SUCCESS || status == ARES_ENODATA;
-    if (status != ARES_SUCCESS && status != ARES_ENODATA && status != ARES_ENOTFOUND) {
-      end(query, {.cause = ares_strerror(status)});
-    } else if (ips.empty() && std::exchange(query.family, AF_INET6) == AF_INET) {
+    const bool exists = status == ARES_SUCCESS || status == ARES_ENODATA;
+    const bool erred = !exists && status != ARES_ENOTFOUND;
+    query.exists = query.exists || exists;
+    if (!query.ipv4.empty()) {
+      end(query, {.result = answered,
+                  .ips = query.ipv4,
+                  .fallback_ips = erred ? std::nullopt : std::optional{std::move(ips)}});
+    } else if (!erred && std::exchange(query.family, AF_INET6) == AF_INET) {
+      query.ipv4 = std::move(ips);
+      query.ipv4_at = steady_clock::now();
       ask(query);
+    } else if (!ips.empty() || (!erred && query.failure.empty())) {
+      end(query, {.result = query.exists ? answered : no_such_name,
+                  .ips = std::move(ips),
+                  .fallback_ips = std::vector<std::string>{}});
     } else {
-      end(query, {.result = query.exists ? answered : no_such_name, .ips = std::move(ips)});
+      search_on(query, status);
     }
+  }
+
+  void search_on(Query& query, int status) {
+    if (query.failure.empty()) {
+      query.failure = ares_strerror(status);
+      query.unasked = search_list(channel_, query.name);
+    }
+    if (query.unasked.empty() || status == ARES_ETIMEOUT) {
+      end(query, {.cause = query.failure});
+      return;
+    }
+    query.asked = std::move(query.unasked.front());
+    query.unasked.pop_front();
+    query.family = AF_INET;
+    ask(query);
   }
 
   void end(Query& query, const Lookup& lookup) {
@@ -156,9 +215,7 @@ void look_up(const std::vector<std::string>& names, const LookupOptions& options
   }
   while (!batch.done() && !stop.stop_requested()) {
     batch.wait();
-    if (steady_clock::now() >= due) {
-      batch.time_out();
-    }
+    batch.end_overdue(due);
   }
 }
 

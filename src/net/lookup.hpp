@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -15,9 +16,11 @@ struct Lookup {
   enum class Result : std::uint8_t { answered, no_such_name, failed };
 
   Result result = Result::failed;
-  /// In order. A name's IPv6 addresses count only if it has no IPv4 ones, since they are most often
-  /// the same machines again. An answer may have none.
+  /// In order. They are the name's IPv6 addresses only if it has no IPv4 ones, since those are most
+  /// often the same machines again. An answer may have none.
   std::vector<std::string> ips{};
+  /// The IPv6 addresses of a name that has both. Unset if the question for them got no answer.
+  std::optional<std::vector<std::string>> fallback_ips{};
   /// Why it `failed`.
   std::string cause{};
 };

@@ -63,25 +63,40 @@ void Socket::adopt(Descriptor descriptor, std::shared_ptr<const TlsServer> tls) 
   }
 }
 
-void Socket::connect(const Address& address, std::shared_ptr<const TlsClient> tls, Alpn alpn) {
-  constexpr int on = 1;
-  dialled_ = std::make_unique<Address>(address);
-  descriptor_ =
-      Descriptor{::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
-  const int number = descriptor_.number();
-  const bool under_way =
-      descriptor_ &&
-      (address.is_file() || setsockopt(number, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0) &&
-      (::connect(number, address.raw(), Address::raw_size) == 0 || errno == EINPROGRESS) &&
-      loop_.watch(descriptor_, *this);
-  if (!under_way) {
-    fail_to_open(errno);
+void Socket::connect(const Address& address, const std::optional<Address>& fallback,
+                     std::shared_ptr<const TlsClient> tls, Alpn alpn) {
+  dialled_ = std::make_unique<Dialled>(Dialled{address, fallback});
+  if (int error = dial(address) ? 0 : errno; error != 0 && !dial_fallback(error)) {
+    fail_to_open(error);
   } else if (tls) {
     tls_ = std::make_unique<TlsSession>(loop_.blocks(), std::move(tls), address, alpn);
     if (!tls_->usable()) {
       fail_to_open(ENOMEM);
     }
   }
+}
+
+bool Socket::dial(const Address& address) {
+  constexpr int on = 1;
+  descriptor_ =
+      Descriptor{::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+  const int number = descriptor_.number();
+  return descriptor_ &&
+         (address.is_file() || setsockopt(number, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0) &&
+         (::connect(number, address.raw(), Address::raw_size) == 0 || errno == EINPROGRESS) &&
+         loop_.watch(descriptor_, *this);
+}
+
+/// Returns whether it is under way. If it is what has failed, `error` becomes the first address's.
+bool Socket::dial_fallback(int& error) {
+  const std::optional<Address> fallback = std::exchange(dialled_->fallback, std::nullopt);
+  if (!fallback) {
+    error = dialled_->error != 0 ? dialled_->error : error;
+    return false;
+  }
+  dialled_->error = error;
+  hung_up_ = severed_ = false;
+  return dial(*fallback);
 }
 
 void Socket::take_over(Socket& other, std::string_view unread) {
@@ -213,6 +228,7 @@ void Socket::on_events(std::uint32_t events) {
     return;
   }
   const bool failed = (events & (EPOLLERR | EPOLLHUP)) != 0;
+  severed_ = severed_ || failed;
   hung_up_ = hung_up_ || failed || (events & EPOLLRDHUP) != 0;
   readable_ = readable_ || hung_up_ || (events & EPOLLIN) != 0;
   if (!writable_ && (failed ? reached_ : (events & EPOLLOUT) != 0)) {
@@ -334,6 +350,7 @@ void Socket::decrypt(std::string_view records, std::span<char> space) {
   const TlsState state = tls_->state();
   if (state > TlsState::open) {
     hung_up_ = true;
+    severed_ = severed_ || state != TlsState::ended;
     readable_ = true;
   }
   if (connected_ || state == TlsState::handshaking || state == TlsState::refused) {
@@ -362,6 +379,9 @@ void Socket::deliver(std::string_view bytes) {
 
 void Socket::end_input(int error) {
   readable_ = false;
+  if (dialled_ && dial_fallback(error)) {
+    return;
+  }
   log_connect_failure(error);
   if (tls_ && reached_) {
     if (tls_->state() == TlsState::handshaking) {
@@ -391,7 +411,7 @@ void Socket::log_handshake_failure() {
 
 void Socket::log_connect_failure(int error) {
   if (const auto server = std::move(dialled_)) {
-    loop_.warn("cannot connect to " + server->text() + ": " +
+    loop_.warn("cannot connect to " + server->address.text() + ": " +
                std::generic_category().message(error == 0 ? ECONNRESET : error));
   }
 }

@@ -42,8 +42,9 @@ class Socket final : private Watcher {
   /// A failure of any of these comes through `on_input_end`. With `tls`, the socket is `connected`
   /// only after the handshake, which `on_drained` announces and which the owner must bound in time.
   void adopt(Descriptor descriptor, std::shared_ptr<const TlsServer> tls = {});
-  void connect(const Address& address, std::shared_ptr<const TlsClient> tls = {},
-               Alpn alpn = Alpn::http1);
+  /// `fallback`, if it is set, is tried when `address` cannot be connected to.
+  void connect(const Address& address, const std::optional<Address>& fallback = {},
+               std::shared_ptr<const TlsClient> tls = {}, Alpn alpn = Alpn::http1);
   /// Goes on with the connection of `other`, which is left closed. `unread` is offered first: it
   /// is what `on_bytes` has not used if this is called from there, and else `other.unread()`.
   void take_over(Socket& other, std::string_view unread);
@@ -81,6 +82,8 @@ class Socket final : private Watcher {
   [[nodiscard]] bool flushed() const noexcept;
   /// A write has failed, so the peer takes no more.
   [[nodiscard]] bool broken() const noexcept { return broken_; }
+  /// The peer has done more than to stop sending: nothing can reach it now.
+  [[nodiscard]] bool severed() const noexcept { return severed_ || broken_; }
   [[nodiscard]] bool has_input() const noexcept { return readable_ || !input_.empty(); }
   [[nodiscard]] std::string_view unread() const noexcept { return input_.view(); }
   /// The owner's bytes, and only those that the peer may have read.
@@ -98,7 +101,16 @@ class Socket final : private Watcher {
   [[nodiscard]] TimePoint active_at() const noexcept { return active_at_; }
 
  private:
+  struct Dialled {
+    Address address;
+    std::optional<Address> fallback;
+    /// Why `address` failed, once the fallback is being tried.
+    int error = 0;
+  };
+
   void on_events(std::uint32_t events) override;
+  [[nodiscard]] bool dial(const Address& address);
+  [[nodiscard]] bool dial_fallback(int& error);
   void fail_to_open(int error) noexcept;
   void serve();
   std::size_t send(Buffer& queue, std::string_view more);
@@ -117,7 +129,7 @@ class Socket final : private Watcher {
   Owner& owner_;
   std::unique_ptr<TlsSession> tls_;
   /// Whom it is connecting to, until the transport is up or has failed.
-  std::unique_ptr<Address> dialled_;
+  std::unique_ptr<Dialled> dialled_;
   Descriptor descriptor_;
   int open_error_ = 0;
   Buffer input_;
@@ -133,6 +145,7 @@ class Socket final : private Watcher {
   bool paused_ = false;
   bool reads_freely_ = false;
   bool hung_up_ = false;
+  bool severed_ = false;
   bool broken_ = false;
   bool shutting_down_ = false;
 };

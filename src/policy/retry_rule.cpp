@@ -50,6 +50,10 @@ RetryDecision decide_retry(const FailedAttempt& failed, const RetryOptions& opti
   if (verdict.outcome == Outcome::overload && failed.elsewhere && failed.overloads == 0) {
     return {.kind = Kind::retry};
   }
+  // The caller decides whether a longer wait is worth its while.
+  if (verdict.retry_after > options.cap) {
+    return {.kind = Kind::give_up};
+  }
   if (verdict.retry_after) {
     return {.kind = Kind::retry, .wait = std::max(*verdict.retry_after, Duration::zero())};
   }

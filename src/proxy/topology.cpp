@@ -75,7 +75,10 @@ Topology::Topology(config::Config settings, const Topology* previous, EventLog& 
   for (const config::Upstream& each : config.upstreams) {
     const Upstream* before =
         previous != nullptr ? previous->find_upstream(each.guard.name) : nullptr;
-    const http::ClientOptions options{.limits = limits, .connect_timeout = each.connect_timeout};
+    const http::ClientOptions options{.limits = limits,
+                                      .connect_timeout = each.connect_timeout,
+                                      .keep_for = each.pool.idle_timeout,
+                                      .recent_for = each.pool.write_idle_timeout};
     const auto cluster = before != nullptr ? before->cluster : std::make_shared<Cluster>(log, now);
     upstreams.push_back({each, options, cluster, cluster->dependency()});
   }

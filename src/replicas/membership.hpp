@@ -31,6 +31,8 @@ struct ReplicaMembership {
   }
 
   std::array<Pool, 2> pools;
+  /// Of either locality: those that are neither healthy nor drained. Read like a pool.
+  ReplicaList unhealthy;
   /// In the configuration's order.
   std::vector<Replica*> replicas;
   /// Whether the pools must be derived again.

@@ -28,6 +28,11 @@ class Tried {
  public:
   void add(ReplicaId id) noexcept { ids_[count_++ % ids_.size()] = id; }
 
+  /// Whether the call's last attempt reached no replica. A replica that is believed to be unhealthy
+  /// is then a better choice than one that has been tried.
+  void set_unreached(bool unreached) noexcept { unreached_ = unreached; }
+  [[nodiscard]] bool unreached() const noexcept { return unreached_; }
+
   [[nodiscard]] bool empty() const noexcept { return count_ == 0; }
 
   [[nodiscard]] bool contains(ReplicaId id) const noexcept {
@@ -42,6 +47,7 @@ class Tried {
  private:
   std::array<ReplicaId, 8> ids_{};
   std::uint16_t count_ = 0;
+  bool unreached_ = false;
 };
 
 enum class OutlierStatus : std::uint8_t {

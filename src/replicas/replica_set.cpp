@@ -129,6 +129,11 @@ Replica& ReplicaSet::add(const std::string& address, TimePoint now) {
 void ReplicaSet::publish() {
   publish(Locality::local);
   publish(Locality::remote);
+  std::vector<Replica*> unhealthy;
+  std::ranges::copy_if(members_.replicas, std::back_inserter(unhealthy), [](const Replica* each) {
+    return !each->drained && (each->excluded() || each->outlier());
+  });
+  members_.unhealthy.assign(unhealthy);
   localities_in_use_ = static_cast<int>(std::ranges::count_if(
       members_.pools, [](const auto& each) { return each.rotation.size() > 0; }));
 }
@@ -171,6 +176,12 @@ bool ReplicaSet::has_healthy(Locality locality, const Tried& tried, TimePoint no
   return outliers_.due_for_probe(locality, tried, now) != nullptr;
 }
 
+bool ReplicaSet::has_another(const Tried& tried, TimePoint now) {
+  return !empty() && (has_healthy(Locality::local, tried, now) ||
+                      (zoned() && has_healthy(Locality::remote, tried, now)) ||
+                      (tried.unreached() && has_untried(members_.unhealthy, tried)));
+}
+
 ReplicaSet::Pick ReplicaSet::choose(Locality locality, const Tried& tried, Random& random,
                                     TimePoint now) {
   suspect_overdue(now);
@@ -196,6 +207,9 @@ ReplicaSet::Pick ReplicaSet::choose(Locality locality, const Tried& tried, Rando
   while (from.rotation.size() > 0) {
     Replica* replica =
         choose_from(healthy_only ? from.healthy : from.rotation, tried, turn, random, now);
+    if (replica == nullptr && tried.unreached()) {
+      replica = choose_from(members_.unhealthy, tried, turn, random, now);
+    }
     if (replica == nullptr) {
       replica = choose_from(from.healthy.size() > 0 ? from.healthy : from.rotation, {}, turn,
                             random, now);

@@ -77,8 +77,13 @@ class ReplicaSet {
   /// Whether `locality` has a replica that is not in `tried`, and is healthy or due for a probe.
   [[nodiscard]] bool has_healthy(Locality locality, const Tried& tried, TimePoint now);
 
-  /// Prefers a healthy replica not in `tried`, then a healthy one; if none is healthy it spreads
-  /// the load over them all. The pick is empty only if `locality` has no replica.
+  /// The same in either locality. For a call that is `Tried::unreached`, an unhealthy replica that
+  /// is not drained counts too, as a last resort.
+  [[nodiscard]] bool has_another(const Tried& tried, TimePoint now);
+
+  /// Prefers a healthy replica not in `tried`, then a last resort, then a healthy one; if none is
+  /// healthy it spreads the load over them all. The pick is empty only if `locality` has no
+  /// replica.
   [[nodiscard]] Pick choose(Locality locality, const Tried& tried, Random& random, TimePoint now);
 
   /// A health check of `address` passed. An unknown address is ignored.

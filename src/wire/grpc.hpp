@@ -27,6 +27,7 @@ enum class GrpcCode : std::uint8_t {
   unknown = 2,
   invalid_argument = 3,
   deadline_exceeded = 4,
+  permission_denied = 7,
   resource_exhausted = 8,
   aborted = 10,
   unimplemented = 12,

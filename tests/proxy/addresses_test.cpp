@@ -1,4 +1,5 @@
 // Listeners and upstreams that are not at an IPv4 address: Unix sockets, IPv6 and DNS names.
+#include <array>
 #include <set>
 
 #include <gmock/gmock.h>
@@ -121,9 +122,10 @@ class NameServer {
   void signal(int number) const { process_.signal(number); }
 
   /// The file's `dns` section, with further `keys`.
-  [[nodiscard]] std::string section(const std::string& keys = "") const {
-    return "dns: {servers: '127.0.0.1:" + std::to_string(port_.port()) + "', refresh: 20ms, " +
-           keys + "}\n";
+  [[nodiscard]] std::string section(const std::string& keys = "",
+                                    const std::string& refresh = "20ms") const {
+    return "dns: {servers: '127.0.0.1:" + std::to_string(port_.port()) + "', refresh: " + refresh +
+           ", " + keys + "}\n";
   }
 
  private:
@@ -255,6 +257,51 @@ TEST_F(Dns, Ipv6AddressesCountOnlyForANameThatHasNoOthers) {
   proxy.await("is at 127.0.0.2\n");
   server.publish("::1 app.test\n");
   proxy.await("is at ::1\n");
+}
+
+TEST_F(Dns, ARefusedIpv4AddressIsFollowedByTheNamesIpv6One) {
+  if (!has_ipv6()) {
+    GTEST_SKIP() << "the loopback interface has no IPv6 address";
+  }
+  const Nginx six{"", "listen [::1]:" + port + "; return 200 $server_addr;"};
+  server.publish("::1 app.test\n127.0.0.4 app.test\n");
+  EXPECT_EQ(answering(Program{file("app.test", "", "retry: off")}.port()), Names{"::1"});
+}
+
+TEST_F(Dns, WhenEveryAddressRefusesTheNameIsLookedUpBeforeTheRequestFails) {
+  server.publish("127.0.0.4 app.test\n");
+  const Program proxy{
+      file_for("address: 0", "endpoints: 'app.test.:" + port + "'", server.section("", "1h"))};
+  proxy.await("is at 127.0.0.4");
+  server.publish("127.0.0.3 app.test\n");
+  EXPECT_EQ(Wire{proxy.port()}.ask(request("POST", "/", "pay")).body, "127.0.0.3");
+}
+
+// The server refuses what is not under "test", which c-ares treats as it does SERVFAIL.
+TEST_F(Dns, TheSearchGoesOnAfterADomainWhoseServerFails) {
+  const Program proxy{
+      file_for("address: 0", "endpoints: 'app.test:" + port + "'", server.section()),
+      "export LOCALDOMAIN=broken.invalid RES_OPTIONS=ndots:5"};
+  EXPECT_EQ(answering(proxy.port()), Names{"127.0.0.2"});
+}
+
+TEST_F(Dns, AKeyedRequestThatWaitedForTheResolverKeepsItsFinishWithin) {
+  const Origin origin{response(200)};
+  server.publish("127.0.0.1 app.test\n");
+  server.signal(SIGSTOP);
+  const Program proxy{
+      "threads: 1\nlisteners: [{address: 0, routes: [{upstream: app, "
+      "idempotency: {finish_within: 10min}}]}]\nupstreams: {app: {endpoints: 'app.test.:" +
+      std::to_string(origin.port()) + "'}}\n" + server.section("timeout: 1h")};
+  const std::string keyed = request("POST", "/", "pay", "Idempotency-Key: a\r\n");
+  const std::array callers{Wire{proxy.port()}, Wire{proxy.port()}};
+  callers[0].send(keyed);
+  callers[1].send(keyed);
+  // One is told that the other has the key.
+  ASSERT_TRUE(eventually([&] { return callers[0].has_input() || callers[1].has_input(); }));
+  server.signal(SIGCONT);
+  ASSERT_TRUE(eventually([&] { return origin.count() == 1; }));
+  EXPECT_GT(std::stoi(origin.requests()[0].field("Seawall-Timeout-Ms")), 500'000);
 }
 
 TEST_F(Dns, AnAnswerTooLargeForADatagramIsReadWholeAndItsExcessIsLogged) {

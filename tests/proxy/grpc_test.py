@@ -83,12 +83,12 @@ class ProxyTest(unittest.TestCase):
         self.addCleanup(server.stop)
         return server
 
-    def start(self, *ports, upstream="", route="", more_routes=""):
+    def start(self, *ports, upstream="", route="", more_routes="", limits=""):
         """The settings are the insides of YAML flow maps."""
         endpoints = ", ".join(f"{self.scheme}://127.0.0.1:{port}" for port in ports)
         routes = f"{{upstream: app, {route}}}, {more_routes}"
         self.proxy, self.address = running.start_proxy(
-            "threads: 1\n"
+            f"threads: 1\nlimits: {{{limits}}}\n"
             f"listeners: [{{address: 0, {self.listener_keys}routes: [{routes}]}}]\n"
             f"upstreams: {{app: {{endpoints: [{endpoints}], {self.upstream_keys}{upstream}}}}}\n",
             self.addCleanup,
@@ -269,6 +269,21 @@ class Deadlines(ProxyTest):
         self.assertTrue(3000 < self.time_told(3600) < 3700)
         self.assertGreater(self.time_told(None), 1e6)
 
+    def test_a_deadline_that_is_set_to_its_default_counts_as_set(self):
+        self.assertTrue(5 < self.time_told(3600, upstream="deadline: 30s") <= 30)
+
+    def test_a_quiet_stream_has_its_routes_idle_time(self):
+        brief = "{prefix: /a.B/Brief, upstream: app, stream_idle_timeout: 900ms}"
+        server = self.serve(echo_each, "stream_stream")
+        self.start(server.port, more_routes=brief, limits="idle_timeout: 400ms")
+        requests, responses = self.converse()
+        requests.put(b"first")
+        next(responses)
+        _, cut = self.converse(method="/a.B/Brief")
+        self.assertNotEqual(cut.code(), Code.OK)
+        requests.put(b"second")
+        self.assertEqual(next(responses), b"second")
+
     def test_a_silent_server_exceeds_the_deadline(self):
         self.start(self.serve(hang).port, route="deadline: 200ms")
         self.failure(Code.DEADLINE_EXCEEDED, timeout=None)
@@ -329,6 +344,17 @@ class Protection(ProxyTest):
         self.start(server.port, upstream=breaker, route="repeatable: true")
         self.assert_breaker_opens("unary_stream")
         self.assertEqual({call["seawall-attempt"] for call in server.calls}, {"1"})
+
+    def test_a_status_long_after_the_headers_opens_the_breaker(self):
+        def fail_late(request, context):
+            context.send_initial_metadata([("begun", "yes")])
+            time.sleep(1.2)
+            fail_with(Code.UNAVAILABLE)(request, context)
+
+        self.start(self.serve(fail_late).port, upstream="breaker: {min_calls: 2, open_for: 1min}")
+        for call in [self.channel.unary_unary("/a.B/C").future(b"") for _ in range(2)]:
+            self.assertEqual(call.code(), Code.UNAVAILABLE)
+        self.assertRegex(self.failure(Code.UNAVAILABLE).details(), "^breaker_open")
 
     def test_an_open_stream_holds_its_place_in_a_bulkhead(self):
         self.start(self.serve(echo_each, "stream_stream").port, upstream="concurrency: {limit: 1}")

@@ -100,7 +100,7 @@ TEST(Http2, ARequestIsTranslatedForAnHttp1Upstream) {
   EXPECT_EQ(seen.field("Host"), "shop.test");
   EXPECT_EQ(seen.field("Cookie"), "a=1; b=2");
   EXPECT_EQ(seen.field("Content-Length"), "0");
-  EXPECT_EQ(seen.field("Via"), "2 seawall");
+  EXPECT_EQ(seen.field("CDN-Loop"), "seawall");
   EXPECT_EQ(seen.field("TE"), "");
 }
 
@@ -142,6 +142,22 @@ TEST(Http2, AResponseThatIsCutShortIsReset) {
   const Frame reset = await(wire, Kind::reset);
   ASSERT_EQ(reset.stream, 1);
   EXPECT_NE(reset.word(0), 0);
+}
+
+TEST(Http2, AnEarlyAnswerReachesAClientThatIsStillUploading) {
+  const Origin origin{[](Wire& wire, const Message& /*request*/) {
+                        wire.send(response(413, "too large"));
+                        wire.ends();
+                      },
+                      Origin::Reads::head_only};
+  const Sidecar sidecar{origin};
+  const Folder folder;
+  for (int i = 0; i < 3; ++i) {
+    EXPECT_EQ(
+        curl({"--no-fail", "--http2-prior-knowledge", "--data-binary",
+              "@" + folder.write("upload", noise(5'000'000)), url("http", sidecar.port(), "/")}),
+        "too large");
+  }
 }
 
 TEST(Http2, AnUpstreamThatOnlySpeaksHttp1IsNamedAsTheCause) {
@@ -212,6 +228,28 @@ TEST(Http2, APostThatIsResetOtherwiseMayHaveRun) {
   const Program proxy{before("h2c", origin.port())};
   EXPECT_EQ(Wire{proxy.port()}.ask(request("POST", "/", "order")).field("Seawall-Outcome"),
             "unknown");
+}
+
+TEST(Http2, AResetBecomesTheStatusThatGrpcSpecifiesBeforeOrAfterTheHeaders) {
+  for (const auto& [code, status] : std::vector<std::pair<std::uint32_t, std::string>>{
+           {0, "13"}, {2, "13"}, {cancel, "1"}, {enhance_your_calm, "8"}, {12, "7"}}) {
+    const Origin origin{
+        [code = code](Wire& wire, const Message& /*greeting*/) {
+          greet_client(wire);
+          while (const std::uint32_t stream = await(wire, Kind::headers).stream) {
+            const Frame head{Kind::headers, end_headers, stream, std::string{status_ok}};
+            wire.send((stream == 1 ? "" : head.bytes()) +
+                      Frame{Kind::reset, 0, stream, octets(code)}.bytes());
+          }
+        },
+        Origin::Reads::head_only};
+    const Program proxy{before("h2c", origin.port())};
+    for (int i = 0; i < 2; ++i) {
+      EXPECT_THAT(curl({"--http2-prior-knowledge", "-D-", "-dx", "-Hcontent-type: application/grpc",
+                        proxy.url("/")}),
+                  HasSubstr("grpc-status: " + status + "\r\n"));
+    }
+  }
 }
 
 TEST(Http2, ARequestThatTheUpstreamFindsFaultWithIsNotRetriedAndOpensNoBreaker) {

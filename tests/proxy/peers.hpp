@@ -35,7 +35,7 @@ class Nginx {
           access_log off; client_max_body_size 0; client_body_temp_path .; proxy_temp_path .;
           fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
           server {
-            root .; dav_methods PUT; gzip on; gzip_types *; gzip_proxied any;
+            root .; dav_methods PUT; gzip on; gzip_types *;
             location = /name { return 200 $server_port; }
             listen 127.0.0.1:)" + std::to_string(port()) +
                                           " " + rest + " } }");

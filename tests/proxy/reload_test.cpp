@@ -293,7 +293,7 @@ TEST(Watch, SeesAWriteARenameAndASwappedLinkAndOutlastsAMissingFile) {
   const auto expect_name = [&](const std::string& name) {
     proxy.await("reloaded");
     EXPECT_EQ(Wire{proxy.port()}.ask(get()).status(), 200);
-    EXPECT_EQ(origin.requests().back().field("Via"), "1.1 " + name);
+    EXPECT_EQ(origin.requests().back().field("CDN-Loop"), name);
   };
   const fs::path folder = proxy.folder().path();
   const fs::path file = proxy.folder().write("seawall.yaml", named("written"));

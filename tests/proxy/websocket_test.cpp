@@ -1,10 +1,9 @@
 // WebSocket upgrades, between Python's websockets library at both ends, and byte by byte.
-#include "http/websocket.hpp"
-
 #include <future>
 
 #include <gmock/gmock.h>
 
+#include "http/tunnel.hpp"
 #include "proxy/certificates.hpp"
 #include "proxy/peers.hpp"
 
@@ -130,15 +129,32 @@ TEST(WebSocket, ARefusedUpgradeLeavesAnOrdinaryConnection) {
   EXPECT_EQ(wire.ask(get("/", upgrade)).body, "no");
   EXPECT_EQ(wire.ask(get()).body, "no");
   EXPECT_EQ(origin.requests().at(0).field("Upgrade"), "websocket");
-  EXPECT_EQ(origin.requests().at(1).field("Via"), "1.1 seawall");
+  EXPECT_EQ(origin.requests().at(1).field("Upgrade"), "");
 }
 
-TEST(WebSocket, NoOtherUpgradeIsPassedOnAndAnUnaskedSwitchIsAnError) {
+TEST(Tunnel, AnotherProtocolPassesAfterARequestWithABodyAndOutlivesAHalfClose) {
+  const std::string to_tcp = "Connection: Upgrade\r\nUpgrade: tcp\r\n";
+  const Origin origin{[&](Wire& wire, const Message& request) {
+    wire.send("HTTP/1.1 101 UPGRADED\r\n" + to_tcp + "\r\n");
+    wire.send(request.field("Upgrade") + request.body + wire.take(std::string::npos));
+    wire.hang_up();
+  }};
+  const Sidecar proxy{origin};
+  Wire wire{proxy.port()};
+  EXPECT_EQ(wire.ask(request("POST", "/", "{}", to_tcp)).field("Upgrade"), "tcp");
+  wire.send("input");
+  wire.stop_sending();
+  EXPECT_EQ(wire.take(std::string::npos), "tcp{}input");
+  EXPECT_EQ(proxy.ask(request("POST", "/", "", upgrade)).status(), 502);
+}
+
+TEST(WebSocket, NoUpgradeToHttpIsPassedOnAndAnUnaskedSwitchIsAnError) {
   const Origin origin{accept_and_wait};
   const Sidecar proxy{origin, {.upstream = "retry: off"}};
   EXPECT_EQ(proxy.ask(get("/", "Connection: Upgrade\r\nUpgrade: h2c\r\n")).status(), 502);
   EXPECT_EQ(proxy.ask(get("/", "Upgrade: websocket\r\n")).status(), 502);
-  EXPECT_EQ(proxy.ask(request("POST", "/", "body", upgrade)).status(), 502);
+  EXPECT_EQ(proxy.ask(get("/", "Connection: Upgrade\r\nUpgrade: websocket, TLS/1.2\r\n")).status(),
+            502);
   for (const Message& each : origin.requests()) {
     EXPECT_EQ(each.field("Upgrade"), "");
   }

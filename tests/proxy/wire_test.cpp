@@ -67,7 +67,8 @@ TEST(Wire, HopByHopFieldsStopHereAndTheHopIsRecorded) {
   EXPECT_EQ(seen.field("Connection") + seen.field("X-Hop") + seen.field("Upgrade"), "");
   EXPECT_EQ(seen.field("Host"), "shop");
   EXPECT_EQ(seen.field("X-Kept"), "1");
-  EXPECT_EQ(seen.field("Via"), "1.1 edge|1.1 seawall");
+  EXPECT_EQ(seen.field("Via"), "1.1 edge");
+  EXPECT_EQ(seen.field("CDN-Loop"), "seawall");
   EXPECT_EQ(seen.field("X-Forwarded-For"), "192.0.2.1, 192.0.2.2, 127.0.0.1");
   EXPECT_EQ(answer.field("X-Inner"), "");
   EXPECT_EQ(answer.field("Set-Cookie"), "a|b");
@@ -174,7 +175,6 @@ TEST(Wire, AnOldClientGetsNeitherHintsNorChunks) {
   const Message old = proxy.ask("GET / HTTP/1.0\r\n\r\n");
   EXPECT_EQ(old.field("Transfer-Encoding"), "");
   EXPECT_EQ(old.body, "ab");
-  EXPECT_EQ(origin.requests().at(0).field("Via"), "1.0 seawall");
   EXPECT_EQ(origin.requests().at(0).field("Host"), "127.0.0.1:" + std::to_string(origin.port()));
 
   Wire client{proxy.port()};
@@ -328,7 +328,7 @@ TEST(Wire, DrippingBlankLinesOrABodyThatNoUpstreamAwaitsEndsTheConnection) {
 TEST(Wire, WhoeverFallsSilentIsCutOffButWaitingForAnAnswerIsNotIdling) {
   const Origin origin{[](Wire& wire, const Message& request) {
     if (request.target() == "/stalls") {
-      wire.send(chunked_ok + "1\r\na\r\n");
+      wire.send("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\na");
     } else {
       std::this_thread::sleep_for(1200ms);
       wire.send(response(200));
@@ -346,6 +346,125 @@ TEST(Wire, WhoeverFallsSilentIsCutOffButWaitingForAnAnswerIsNotIdling) {
   EXPECT_FALSE(downloading.read().complete);
 }
 
+TEST(Wire, AQuietStreamHasItsRoutesIdleTime) {
+  std::promise<void> speak;
+  const Origin origin{[&](Wire& wire, const Message& request) {
+    wire.send(chunked_ok + "1\r\na\r\n");
+    if (request.target() == "/events") {
+      speak.get_future().wait();
+      wire.send("1\r\nb\r\n0\r\n\r\n");
+    }
+  }};
+  const Sidecar proxy{origin,
+                      {.more_routes = "{prefix: /brief, upstream: app, stream_idle_timeout: 600ms}",
+                       .limits = "idle_timeout: 250ms"}};
+  Wire listener{proxy.port()};
+  listener.send(get("/events"));
+  Message events = listener.read_head();
+  EXPECT_FALSE(proxy.ask(get("/brief")).complete);
+  speak.set_value();
+  listener.read_body(events);
+  EXPECT_EQ(events.body, "ab");
+}
+
+TEST(Wire, AClientThatStopsSendingAfterItsRequestIsAnswered) {
+  const Origin origin{echo};
+  const Sidecar proxy{origin};
+  for (const std::size_t size : {2, 5'000'000}) {
+    const std::string body = noise(size);
+    Wire client{proxy.port()};
+    client.send(get("/first") + request("POST", "/", body));
+    client.stop_sending();
+    EXPECT_EQ(client.read().body, "/first");
+    EXPECT_TRUE(client.read().body == body);
+    EXPECT_TRUE(client.ends());
+  }
+}
+
+TEST(Wire, AProbeTellsAHalfCloseFromAHangUp) {
+  std::promise<void> probed;
+  std::promise<bool> cancelled;
+  const Origin origin{[&](Wire& wire, const Message& request) {
+    if (request.target() == "/left") {
+      cancelled.set_value(wire.ends());
+    } else {
+      probed.get_future().wait();
+      echo(wire, request);
+    }
+  }};
+  const Sidecar proxy{origin};
+  Wire stayer{proxy.port()};
+  const Wire leaver{proxy.port()};
+  stayer.send(get("/stayed"));
+  leaver.send(get("/left"));
+  ASSERT_TRUE(eventually([&] { return origin.count() == 2; }));
+  stayer.stop_sending();
+  leaver.hang_up();
+  EXPECT_TRUE(cancelled.get_future().get());
+  EXPECT_TRUE(eventually([&] { return stayer.has_input(); }));
+  probed.set_value();
+  const Message answer = stayer.read();
+  EXPECT_TRUE(answer.head.starts_with("HTTP/1.1 200 ")) << answer.head;
+  EXPECT_EQ(answer.body, "/stayed");
+}
+
+TEST(Wire, ARequestThatCannotBeSentTwiceTakesNoConnectionThatMayBeClosing) {
+  const Origin origin{echo};
+  const Sidecar proxy{origin, {.upstream = "pool: {write_idle_timeout: 0s}"}};
+  Wire client{proxy.port()};
+  client.ask(get());
+  client.ask(request("PUT", "/", "a"));
+  EXPECT_EQ(origin.connections(), 1U);
+  client.ask(request("POST", "/", "a"));
+  client.ask(request("PUT", "/", noise(100'000)));
+  EXPECT_EQ(origin.connections(), 3U);
+}
+
+TEST(Wire, AnIdleConnectionIsClosedBeforeTheTimeThatItsServerAnnounces) {
+  std::promise<bool> closed;
+  const Origin origin{[&](Wire& wire, const Message&) {
+    wire.send(response(200, "", "Keep-Alive: max=5, timeout=1\r\n"));
+    closed.set_value(wire.ends());
+  }};
+  const Sidecar proxy{origin, {.upstream = "pool: {idle_timeout: 1h}"}};
+  EXPECT_EQ(proxy.ask(get()).status(), 200);
+  EXPECT_TRUE(closed.get_future().get());
+}
+
+TEST(Wire, ARefusedResponseIsExplainedByTheFieldAtFault) {
+  const Origin origin{response(200, "", "Content-Length: 1\r\n")};
+  EXPECT_NE(Sidecar{origin}.ask(get()).body.find("Its Content-Length is not one whole number."),
+            std::string::npos);
+}
+
+TEST(Wire, ARedirectStaysUnderAStrippedPrefix) {
+  const Origin origin{[](Wire& wire, const Message& request) {
+    wire.send(response(302, "", "Location: " + request.field("To") + "\r\n"));
+  }};
+  const Sidecar proxy{origin, {.route = "prefix: /blog, strip_prefix: true"}};
+  for (const auto& [said, shown] : std::vector<std::pair<std::string, std::string>>{
+           {"/docs/", "/blog/docs/"},
+           {"/blogs", "/blog/blogs"},
+           {"https://shop?a", "https://shop/blog?a"},
+           {"http://shop/docs", "http://shop/blog/docs"},
+           {"/blog", "/blog"},
+           {"/blog/docs", "/blog/docs"},
+           {"docs", "docs"},
+           {"//other.test/docs", "//other.test/docs"}}) {
+    const std::string fields = "X-Forwarded-Prefix: /forged\r\nTo: " + said + "\r\n";
+    EXPECT_EQ(proxy.ask(get("/blog/a", fields)).field("Location"), shown);
+    EXPECT_EQ(origin.requests().back().field("X-Forwarded-Prefix"), "/blog");
+  }
+}
+
+TEST(Wire, ANameThatIsNoTokenIsQuotedInProxyStatus) {
+  const ReservedPort dead;
+  const proxy::Proxy proxy{
+      config::parse("name: 3f2a\n" + yaml({dead.port()}, {}), "test.yaml", {})};
+  EXPECT_EQ(Wire{proxy.ports().front()}.ask(get()).field("Proxy-Status"),
+            "\"3f2a\"; error=connection_refused");
+}
+
 TEST(Wire, MaxForwardsIsHonoured) {
   const Origin origin{echo};
   const Sidecar proxy{origin};
@@ -359,7 +478,7 @@ TEST(Wire, ARequestThatGoesRoundIsStopped) {
   const Origin origin{echo};
   std::string vias;
   for (int i = 0; i < 16; ++i) {
-    vias += "Via: 1.1 a, 1.1 b\r\n";
+    vias += "Via: 1.1 a\r\nCDN-Loop: b\r\n";
   }
   EXPECT_EQ(Sidecar{origin}.ask(get("/", vias)).field("Proxy-Status"),
             "seawall; error=proxy_loop_detected");

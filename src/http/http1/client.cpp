@@ -1,5 +1,7 @@
 #include "http/http1/client.hpp"
 
+#include <algorithm>
+#include <string>
 #include <vector>
 
 #include "base/check.hpp"
@@ -15,6 +17,11 @@ constexpr std::size_t most_idle = 4096;
 /// How long a server is given to close a single-use connection. Whoever closes first holds a port
 /// for a minute, and a client has too few of them.
 constexpr std::chrono::seconds close_wait{1};
+/// How long it is remembered that the server closed a connection that still counted as recent. The
+/// cause may have been a restart.
+constexpr std::chrono::minutes early_close_memory{1};
+/// A connection that was used this lately is always recent, or a busy pool could run out of ports.
+constexpr std::chrono::milliseconds always_recent{20};
 
 /// Whether this is how a server may reject a protocol, in the handshake or after it.
 bool is_protocol_rejection(StreamError failure) {
@@ -38,11 +45,26 @@ class Pool final : public Http1Client {
  private:
   friend class Connection;
 
+  [[nodiscard]] Duration recent_for() const {
+    return loop_.now() < shortened_until_ ? shortened_ : options_.recent_for;
+  }
+
+  /// The server keeps an idle connection for only `span`. Half of that leaves room for the network.
+  void note_keep_alive(Duration span) {
+    const Duration safe = std::max<Duration>(span / 2, always_recent);
+    if (safe < recent_for()) {
+      shortened_ = safe;
+      shortened_until_ = loop_.now() + early_close_memory;
+    }
+  }
+
   net::Loop& loop_;
   net::Address address_;
   ClientOptions options_;
   net::ObjectPool<Connection> connections_;
   std::vector<Connection*> idle_;
+  Duration shortened_{};
+  TimePoint shortened_until_{};
   bool proven_ = false;
 };
 
@@ -54,12 +76,19 @@ class Connection final : public net::Link, private net::Socket::Owner, public Cl
         reader_(pool.options_.limits),
         timer_(pool.loop_, [this] { on_timer(); }) {}
 
-  void connect() { socket_.connect(pool_.address_, pool_.options_.tls, net::Alpn::http1); }
+  void connect() {
+    socket_.connect(pool_.address_, pool_.options_.fallback, pool_.options_.tls, net::Alpn::http1);
+  }
 
   void adopt(net::Socket& socket) {
     socket_.take_over(socket, socket.unread());
-    return_to_pool();
+    answered_at_ = pool_.loop_.now();
+    return_to_pool(pool_.options_.keep_for);
   }
+
+  /// The longest that the server can have seen it idle. The rest of a response may have waited in
+  /// buffers for a slow client.
+  [[nodiscard]] Duration age() const { return pool_.loop_.now() - answered_at_; }
 
   void begin(const RequestHead& head, ResponseHandler& handler, Reuse reuse) {
     // A connection that served two requests at once could give one the answer of the other.
@@ -70,7 +99,8 @@ class Connection final : public net::Link, private net::Socket::Owner, public Cl
     sent_before_ = socket_.bytes_sent();
     began_ = pool_.loop_.now();
     asked_head_ = head.method == "HEAD";
-    asked_websocket_ = head.websocket;
+    asked_upgrade_ = head.upgrade;
+    silence_ = idle_timeout();
     request_complete_ = !head.has_body;
     reader_.start(asked_head_);
     writer_.write_head(head, single_use_);
@@ -84,6 +114,7 @@ class Connection final : public net::Link, private net::Socket::Owner, public Cl
     state_ = State::closed;
     timer_.cancel();
     socket_.close();
+    abandoned_.reset();
     pool_.connections_.retire(*this);
   }
 
@@ -106,7 +137,8 @@ class Connection final : public net::Link, private net::Socket::Owner, public Cl
     const Piece piece = reader_.read(bytes);
     if (piece.kind == Piece::Kind::violation) {
       const bool too_large = state_ == State::head && reader_.violation().status != 400;
-      fail(too_large ? StreamError::head_too_large : StreamError::malformed);
+      refuse(too_large ? StreamError::head_too_large : StreamError::malformed,
+             reader_.violation().why);
     } else if (piece.kind == Piece::Kind::head) {
       take_head(reader_.head(), bytes.substr(piece.used));
     } else if (state_ == State::body) {
@@ -117,15 +149,22 @@ class Connection final : public net::Link, private net::Socket::Owner, public Cl
 
   void take_head(const ResponseHead& head, std::string_view unread) {
     pool_.proven_ = true;
+    if (head.status < 200 && head.status != 101) {
+      if (!abandoned_) {
+        handler_->on_interim(head);
+      }
+      reader_.start(asked_head_);
+      return;
+    }
+    if (abandoned_) {
+      cut_off();
+      return;
+    }
     if (head.status == 101) {
       switch_protocols(head, unread);
       return;
     }
-    if (head.status < 200) {
-      handler_->on_interim(head);
-      reader_.start(asked_head_);
-      return;
-    }
+    answered_at_ = pool_.loop_.now();
     state_ = head.has_body ? State::body : State::complete;
     handler_->on_head(head);
     if (state_ == State::complete) {
@@ -134,11 +173,16 @@ class Connection final : public net::Link, private net::Socket::Owner, public Cl
   }
 
   void switch_protocols(ResponseHead head, std::string_view unread) {
-    if (!asked_websocket_) {
-      fail(StreamError::malformed);
+    std::string_view protocols = reader_.upgrade();
+    const Switched switched{socket_, unread, take_member(protocols)};
+    if (!lists(asked_upgrade_, switched.protocol)) {
+      refuse(StreamError::malformed, "Its Upgrade names a protocol that was not asked for.");
       return;
     }
-    const Switched switched{socket_, unread};
+    if (!request_complete_) {
+      refuse(StreamError::malformed, "It switches protocols before the request's body has ended.");
+      return;
+    }
     head.switched = &switched;
     state_ = State::complete;
     std::exchange(handler_, nullptr)->on_head(head);
@@ -170,19 +214,25 @@ class Connection final : public net::Link, private net::Socket::Owner, public Cl
       expire_in(close_wait);
     } else if (!reader_.keep_alive() || pool_.idle_.size() == most_idle) {
       close();
+    } else if (const auto announced = reader_.keep_alive_timeout()) {
+      pool_.note_keep_alive(*announced);
+      return_to_pool(std::min(pool_.options_.keep_for, *announced * 3 / 4));
     } else {
-      return_to_pool();
+      return_to_pool(pool_.options_.keep_for);
     }
   }
 
-  void return_to_pool() {
+  void return_to_pool(Duration span) {
     state_ = State::idle;
     pool_.idle_.push_back(this);
     socket_.pause(false);
-    expire_in(pool_.options_.keep_for);
+    expire_in(span);
   }
 
   void on_input_end(int error) override {
+    if (state_ == State::idle) {
+      pool_.note_keep_alive(age());
+    }
     if (unused()) {
       close();
     } else if (const auto failure = socket_.failure_to_connect(error)) {
@@ -213,10 +263,11 @@ class Connection final : public net::Link, private net::Socket::Owner, public Cl
   }
 
   void on_timer() {
-    const TimePoint due = engine::after(socket_.active_at(), idle_timeout());
+    const Duration allowed = socket_.congested() ? idle_timeout() : silence_;
+    const TimePoint due = engine::after(socket_.active_at(), allowed);
     if (state_ == State::idle) {
       close();
-    } else if (state_ == State::closing) {
+    } else if (state_ == State::closing || abandoned_) {
       cut_off();
     } else if (!socket_.connected()) {
       socket_.report_timeout();
@@ -244,7 +295,26 @@ class Connection final : public net::Link, private net::Socket::Owner, public Cl
     return socket_.bytes_sent() > sent_before_ && !closed_first_;
   }
   [[nodiscard]] std::string local_address() const override { return socket_.local_address(); }
+  [[nodiscard]] std::string_view fault() const override { return fault_; }
   void pause(bool paused) override { socket_.pause(paused); }
+
+  void allow_silence(Duration span) override {
+    silence_ = span;
+    if (socket_.connected()) {
+      expire_in(std::min(span, idle_timeout()));
+    }
+  }
+
+  void abandon(std::shared_ptr<const void> token, TimePoint until) override {
+    const bool unanswered = state_ == State::waiting || state_ == State::head;
+    if (!unanswered || !request_complete_ || !socket_.flushed() || !sent()) {
+      abort();
+      return;
+    }
+    handler_ = nullptr;
+    abandoned_ = std::move(token);
+    timer_.set(until);
+  }
 
   void abort() override {
     handler_ = nullptr;
@@ -256,7 +326,16 @@ class Connection final : public net::Link, private net::Socket::Owner, public Cl
   void fail(StreamError failure) {
     const bool rejected = socket_.secure() && !pool_.proven_ && is_protocol_rejection(failure);
     cut_off();
-    std::exchange(handler_, nullptr)->on_failure(rejected ? StreamError::no_http1 : failure);
+    if (ResponseHandler* handler = std::exchange(handler_, nullptr)) {
+      handler->on_failure(rejected ? StreamError::no_http1 : failure);
+    }
+  }
+
+  void refuse(StreamError failure, std::string_view why) {
+    fault_ = why;
+    pool_.loop_.warn("a response from " + pool_.address_.text() + " was refused. " +
+                     std::string{why});
+    fail(failure);
   }
 
   void cut_off() {
@@ -278,9 +357,16 @@ class Connection final : public net::Link, private net::Socket::Owner, public Cl
   /// What earlier requests sent on this connection.
   std::uint64_t sent_before_ = 0;
   TimePoint began_{};
+  /// When the head of the last response came.
+  TimePoint answered_at_{};
+  /// How long the response's body may be silent.
+  Duration silence_{};
+  std::string asked_upgrade_;
+  std::string_view fault_;
+  /// Set while the connection only waits for the server to be done with a request.
+  std::shared_ptr<const void> abandoned_;
   State state_ = State::waiting;
   bool asked_head_ = false;
-  bool asked_websocket_ = false;
   bool request_complete_ = false;
   bool single_use_ = false;
   /// The server closed before any of the request reached it.
@@ -289,7 +375,8 @@ class Connection final : public net::Link, private net::Socket::Owner, public Cl
 
 ClientStream& Pool::open(const RequestHead& head, ResponseHandler& handler, Reuse reuse) {
   Connection* connection = nullptr;
-  if (reuse == Reuse::allowed && !idle_.empty()) {
+  if (!idle_.empty() &&
+      (reuse == Reuse::allowed || (reuse == Reuse::recent && idle_.back()->age() < recent_for()))) {
     connection = idle_.back();
     idle_.pop_back();
   } else {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "http/stream.hpp"
 #include "net/address.hpp"
@@ -21,9 +22,12 @@ struct ClientOptions {
   Limits limits{};
   /// Covers the TLS handshake too.
   Duration connect_timeout = std::chrono::seconds{2};
-  /// How long an unused connection is kept. Many servers keep theirs for 5 s, and a request that
-  /// crosses their close has an unknown outcome.
+  /// How long an unused connection is kept, unless the server announces less.
   Duration keep_for = std::chrono::seconds{4};
+  /// The longest that a connection counts as `Reuse::recent`.
+  Duration recent_for = std::chrono::milliseconds{500};
+  /// The same server in the other address family, for when its own cannot be connected to.
+  std::optional<net::Address> fallback{};
   /// Null for cleartext.
   std::shared_ptr<const net::TlsClient> tls{};
 

@@ -1,16 +1,20 @@
 // Beast's parser does the syntax. It is given only whole heads, from memory that stays put, and
-// whatever it lets through that could be framed in two ways is refused here.
+// whatever it lets through that could be framed in two ways is refused here. A response head that
+// is refused is tidied, and parsed once more.
 #include "http/http1/reader.hpp"
 
 #include <algorithm>
 #include <cstring>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <type_traits>
 #include <vector>
 
 #include <boost/beast/http/basic_parser.hpp>
+
+#include "http/http1/tidy.hpp"
 
 namespace seawall::http {
 namespace {
@@ -20,8 +24,12 @@ using boost::beast::error_code;
 using BeastView = boost::beast::string_view;
 
 constexpr Violation bad_syntax{400, "The message is not valid HTTP/1.1."};
+constexpr Violation not_http{400,
+                             "It does not begin with a status line. If the server speaks only "
+                             "HTTP/2, its address needs h2c://."};
 constexpr Violation bad_framing{400,
                                 "Content-Length and Transfer-Encoding leave the length unclear."};
+constexpr Violation unknown_coding{501, "No transfer coding but chunked is supported."};
 constexpr Violation bad_chunk{400, "The chunked body is malformed."};
 constexpr Violation bad_host{400, "The request needs exactly one valid Host."};
 constexpr Violation folded{400, "A field is folded over several lines."};
@@ -39,11 +47,13 @@ struct ParsedMessage {
   int version = 0;
   std::string_view host{};
   int hosts = 0;
+  /// The first `Transfer-Encoding`.
   std::string_view coding{};
   int codings = 0;
   std::size_t field_count = 0;
   bool expects_continue = false;
-  bool names_websocket = false;
+  std::string_view upgrade{};
+  std::string_view keep_alive{};
   std::string_view body{};
   std::optional<Violation> violation{};
 };
@@ -61,12 +71,15 @@ bool is_hop_by_hop(beast::field name) {
          name == transfer_encoding || name == upgrade || name == content_length || name == host;
 }
 
-bool lists(std::string_view list, std::string_view token) {
-  std::string_view member = take_member(list);
-  while (!member.empty() && !same(member, token)) {
-    member = take_member(list);
+/// A tunnel that carried HTTP would take its requests past every route and limit.
+bool may_be_tunnelled(std::string_view protocols) {
+  for (auto each = take_member(protocols); !each.empty(); each = take_member(protocols)) {
+    const std::string_view name = each.substr(0, each.find('/'));
+    if (!is_token(name) || begins_with(name, "h2") || same(name, "HTTP") || same(name, "TLS")) {
+      return false;
+    }
   }
-  return !member.empty();
+  return true;
 }
 
 template <bool is_request>
@@ -119,12 +132,13 @@ class Parser final : public beast::basic_parser<is_request> {
       found_.host = field.value;
       ++found_.hosts;
     } else if (known == beast::field::transfer_encoding) {
-      found_.coding = field.value;
-      ++found_.codings;
+      found_.coding = found_.codings++ == 0 ? field.value : found_.coding;
     } else if (known == beast::field::connection) {
       lists_.connection_options.push_back(field.value);
     } else if (known == beast::field::upgrade) {
-      found_.names_websocket = found_.names_websocket || lists(field.value, "websocket");
+      found_.upgrade = field.value;
+    } else if (known == beast::field::keep_alive) {
+      found_.keep_alive = field.value;
     } else if (is_request && known == beast::field::expect && same(field.value, "100-continue")) {
       found_.expects_continue = true;
     } else if (!is_hop_by_hop(known)) {
@@ -169,9 +183,47 @@ bool has_illegal_byte(std::string_view text, std::size_t from) {
   return false;
 }
 
-void remove_named(std::vector<Field>& fields, std::string_view names) {
-  for (auto name = take_member(names); !name.empty(); name = take_member(names)) {
-    std::erase_if(fields, [name](const Field& field) { return same(field.name, name); });
+/// The size of the response head that `text` begins with, whose lines may end in a bare line feed.
+/// It ends no sooner than at `from`. 0 if it is unfinished.
+std::size_t response_head_size(std::string_view text, std::size_t from) {
+  for (auto end = text.find('\n', from); end != std::string_view::npos;
+       end = text.find('\n', end + 1)) {
+    if (const std::string_view before = text.substr(0, end);
+        before.ends_with("\n\r") || before.ends_with('\n')) {
+      return end + 1;
+    }
+  }
+  return 0;
+}
+
+std::size_t request_head_size(std::string_view text, std::size_t from) {
+  const std::size_t end = text.find("\r\n\r\n", std::max<std::size_t>(from, 3) - 3);
+  return end == std::string_view::npos ? 0 : end + 4;
+}
+
+bool may_begin_response(std::string_view text) {
+  constexpr std::string_view start = "HTTP/";
+  return begins_with(start, text.substr(0, start.size()));
+}
+
+/// Removes the fields that `Connection` names.
+void remove_named(std::vector<Field>& fields, const std::vector<std::string_view>& options) {
+  const auto before = [](std::string_view a, std::string_view b) {
+    return a.size() != b.size()
+               ? a.size() < b.size()
+               : a != b && std::ranges::lexicographical_compare(a, b, {}, to_lower, to_lower);
+  };
+  std::set<std::string_view, decltype(before)> names;
+  for (std::string_view list : options) {
+    for (auto name = take_member(list); !name.empty(); name = take_member(list)) {
+      // The usual ones name no field that is kept, and so cost no allocation.
+      if (!same(name, "keep-alive") && !same(name, "close")) {
+        names.insert(name);
+      }
+    }
+  }
+  if (!names.empty()) {
+    std::erase_if(fields, [&names](const Field& field) { return names.contains(field.name); });
   }
 }
 
@@ -204,6 +256,7 @@ class MessageReader<Head>::State {
     lists_.connection_options.clear();
     lists_.trailers.clear();
     parser_.emplace(lists_, limits_).skip(bodiless);
+    bodiless_ = bodiless;
     head_ = {};
     searched_ = 0;
     body_begun_ = false;
@@ -216,11 +269,15 @@ class MessageReader<Head>::State {
 
   Piece read_head(std::string_view input) {
     const std::string_view allowed = input.substr(0, limits_.head_size);
-    const std::size_t end = allowed.find("\r\n\r\n", std::max<std::size_t>(searched_, 3) - 3);
-    if (end != std::string_view::npos) {
-      return parse_head(allowed.substr(0, end + 4));
+    const std::size_t from = std::exchange(searched_, allowed.size());
+    if (!is_request && !may_begin_response(allowed)) {
+      return refuse(not_http);
     }
-    if (has_illegal_byte(allowed, std::exchange(searched_, allowed.size()))) {
+    if (const std::size_t size =
+            (is_request ? request_head_size : response_head_size)(allowed, from)) {
+      return take_head(allowed.substr(0, size));
+    }
+    if (is_request && has_illegal_byte(allowed, from)) {
       return refuse(bad_syntax);
     }
     if (allowed.size() < limits_.head_size) {
@@ -230,12 +287,30 @@ class MessageReader<Head>::State {
                                                                : violations::too_large);
   }
 
-  Piece parse_head(std::string_view whole) {
+  Piece take_head(std::string_view whole) {
     text_.assign(whole);
-    constexpr std::size_t after_status = std::string_view{"HTTP/1.1 200"}.size();
-    if (!is_request && text_.size() > after_status && text_[after_status] == '\r') {
-      text_.insert(after_status, 1, ' ');  // Some servers leave it out, and Beast insists.
+    Piece piece = parse_head();
+    if (!is_request && piece.kind == Piece::Kind::violation &&
+        violation_.status != violations::too_large.status) {
+      piece = parse_tidied(whole);
     }
+    piece.used = piece.kind == Piece::Kind::head ? whole.size() : 0;
+    return piece;
+  }
+
+  Piece parse_tidied(std::string_view whole) {
+    TidyHead tidy = tidy_response_head(whole);
+    if (!tidy.fault.empty()) {
+      return refuse({.why = text_ = std::move(tidy.fault)});
+    }
+    start(bodiless_);
+    text_ = std::move(tidy.text);
+    const Piece piece = parse_head();
+    keep_alive_ = keep_alive_ && tidy.reusable;
+    return piece;
+  }
+
+  Piece parse_head() {
     error_code error;
     if (parser_->parse(text_, error) != text_.size() || error) {
       const bool framing = error == beast::error::bad_content_length ||
@@ -243,9 +318,7 @@ class MessageReader<Head>::State {
                            error == beast::error::bad_transfer_encoding;
       return refuse(parser_->found().violation.value_or(framing ? bad_framing : bad_syntax));
     }
-    for (const std::string_view names : lists_.connection_options) {
-      remove_named(lists_.fields, names);
-    }
+    remove_named(lists_.fields, lists_.connection_options);
     head_.fields = lists_.fields;
     head_.has_body = !parser_->is_done();
     if (const auto length = parser_->content_length()) {
@@ -257,22 +330,22 @@ class MessageReader<Head>::State {
       head_.has_body = false;
       return refuse(*violation);
     }
-    return {.kind = Piece::Kind::head, .used = whole.size(), .last = !head_.has_body};
+    return {.kind = Piece::Kind::head, .last = !head_.has_body};
   }
 
   [[nodiscard]] bool is_framed_clearly(const ParsedMessage& found) const {
-    const bool understood =
-        same(found.coding, "chunked") || (!is_request && same(found.coding, "identity"));
-    return found.codings == 0 ||
-           (found.codings == 1 && understood && found.version == 11 && !head_.length);
+    return found.codings == 0 || (found.codings == 1 && same(found.coding, "chunked") &&
+                                  found.version == 11 && !head_.length);
   }
 
   std::optional<Violation> complete(ResponseHead& head, const ParsedMessage& found) const {
     head.status = found.status;
     head.reason = found.reason;
-    // No other upgrade is ever asked for.
-    if (found.status < 100 || (found.status == 101 && !found.names_websocket)) {
+    if (found.status < 100) {
       return bad_syntax;
+    }
+    if (found.status == 101 && found.upgrade.empty()) {
+      return Violation{.why = "It switches protocols, and has no Upgrade."};
     }
     return is_framed_clearly(found) ? std::nullopt : std::optional{bad_framing};
   }
@@ -283,10 +356,13 @@ class MessageReader<Head>::State {
     head.authority = found.host;
     head.version = found.version == 11 ? "1.1" : "1.0";
     head.expects_continue = found.expects_continue && head.has_body && found.version == 11;
-    head.websocket =
-        found.names_websocket && parser_->upgrade() && head.method == "GET" && !head.has_body;
+    if (found.version == 11 && parser_->upgrade() && may_be_tunnelled(found.upgrade)) {
+      head.upgrade = found.upgrade;
+    }
     if (!is_framed_clearly(found)) {
-      return bad_framing;
+      const bool coded =
+          found.version == 11 && parser_->chunked() && !begins_with(found.coding, "chunked");
+      return coded ? unknown_coding : bad_framing;
     }
     if (head.method == "CONNECT") {
       return violations::connect_unsupported;
@@ -343,6 +419,7 @@ class MessageReader<Head>::State {
   Violation violation_;
   /// How much of an unfinished head has been searched for its end.
   std::size_t searched_ = 0;
+  bool bodiless_ = false;
   bool keep_alive_ = false;
   bool body_begun_ = false;
 };
@@ -372,6 +449,25 @@ const Head& MessageReader<Head>::head() const noexcept {
 template <class Head>
 bool MessageReader<Head>::keep_alive() const noexcept {
   return state_->keep_alive_;
+}
+
+template <class Head>
+std::optional<Duration> MessageReader<Head>::keep_alive_timeout() const noexcept {
+  constexpr std::string_view key = "timeout=";
+  constexpr std::uint64_t most_seconds = 1'000'000;
+  std::string_view list = state_->parser_->found().keep_alive;
+  std::string_view member = take_member(list);
+  while (!member.empty() && !begins_with(member, key)) {
+    member = take_member(list);
+  }
+  const auto seconds =
+      member.empty() ? std::nullopt : engine::parse_count(member.substr(key.size()), most_seconds);
+  return seconds ? std::optional<Duration>{std::chrono::seconds(*seconds)} : std::nullopt;
+}
+
+template <class Head>
+std::string_view MessageReader<Head>::upgrade() const noexcept {
+  return state_->parser_->found().upgrade;
 }
 
 template <class Head>

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "http/stream.hpp"
@@ -60,6 +61,10 @@ class MessageReader {
   /// These are valid from the head's piece until the next `start`.
   [[nodiscard]] const Head& head() const noexcept;
   [[nodiscard]] bool keep_alive() const noexcept;
+  /// For a response: how long the server says that it keeps an idle connection.
+  [[nodiscard]] std::optional<Duration> keep_alive_timeout() const noexcept;
+  /// The value of `Upgrade`.
+  [[nodiscard]] std::string_view upgrade() const noexcept;
   /// Only the end of the connection ends the body.
   [[nodiscard]] bool ends_at_close() const noexcept;
 

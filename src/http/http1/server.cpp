@@ -12,6 +12,16 @@ constexpr std::size_t spare_requests = 512;
 /// The most of an unwanted body that is read for the sake of keeping its connection.
 constexpr std::uint64_t most_discarded = std::uint64_t{1024} * 1024;
 
+/// A client that stops sending within this time of its request has done so as a part of it, and has
+/// not run out of patience. One that has said that the request is its last is given longer.
+constexpr std::chrono::milliseconds with_request{10};
+constexpr std::chrono::milliseconds with_last_request{100};
+/// Such a client is often a script that reads only once, so a prompt answer reaches it in one
+/// piece.
+constexpr std::chrono::seconds half_close_grace{1};
+/// After the first probe for a hang-up. Each further wait is twice as long.
+constexpr std::chrono::milliseconds first_probe_gap{5};
+
 using violations::too_slow;
 
 }  // namespace
@@ -81,6 +91,7 @@ class Server::Connection final : public net::Link,
       }
       begin_request();
     }
+    heard_at_ = now();
     const Piece piece = request_->read(bytes);
     if (piece.kind == Piece::Kind::violation) {
       refuse(request_->violation(), StreamError::malformed);
@@ -124,6 +135,7 @@ class Server::Connection final : public net::Link,
     output_ = Output::nothing;
     input_due_ = TimePoint::max();
     body_read_ = 0;
+    half_closed_ = false;
   }
 
   void take_head() {
@@ -159,18 +171,44 @@ class Server::Connection final : public net::Link,
     }
   }
 
-  void on_input_end(int /*error*/) override {
+  void on_input_end(int error) override {
     fail(StreamError::closed);
     socket_.flush();
-    close();
+    if (error == 0 && input_ == Input::between && socket_.connected() && socket_.congested()) {
+      input_ = Input::closing;  // The last response is still on its way out.
+      socket_.pause(true);
+    } else {
+      close();
+    }
   }
 
-  // A client that only shut down its sending side looks just the same as one that has left.
+  // A client that has only stopped sending looks like one that has left, until it is sent a byte:
+  // one that has left answers with a reset. A stream may have no byte to send for a long time.
   void on_hang_up() override {
-    if (handler_ != nullptr) {
+    if (handler_ == nullptr || (half_closed_ && !socket_.severed())) {
+      return;
+    }
+    half_closed_ = true;
+    const bool deliberate =
+        input_ == Input::body ||
+        now() - heard_at_ <= (request_->keep_alive() ? with_request : with_last_request);
+    const bool streaming = output_ == Output::begun && writer_.framing() != Framing::length;
+    if (socket_.severed() || (streaming && !deliberate)) {
       fail(StreamError::closed);
       abort();
+    } else if (output_ == Output::nothing) {
+      expire_in(deliberate ? half_close_grace : Duration::zero());
     }
+  }
+
+  /// Returns whether a byte was sent. A relay on the way may need several to pass on a reset.
+  bool probe_for_hang_up() {
+    const bool doubtful = half_closed_ && handler_ != nullptr && output_ == Output::nothing;
+    const std::size_t probes = doubtful ? writer_.write_ahead() : 0;
+    if (probes > 0) {
+      expire_in(first_probe_gap * (1U << (probes - 1)));
+    }
+    return probes > 0;
   }
 
   void on_drained() override {
@@ -188,6 +226,9 @@ class Server::Connection final : public net::Link,
     if (!socket_.connected()) {
       socket_.report_timeout();
       close();
+      return;
+    }
+    if (probe_for_hang_up()) {
       return;
     }
     if (input_ == Input::head) {
@@ -231,7 +272,7 @@ class Server::Connection final : public net::Link,
     const bool old_client = request().version == "1.0";
     if (head.switched != nullptr) {
       writer_.write_head(head, Framing::no_body, {});
-      server_.websockets_.open(socket_, *head.switched, peer_);
+      server_.tunnels_.open(socket_, *head.switched, peer_);
       output_ = Output::switched;
       return;
     }
@@ -376,6 +417,8 @@ class Server::Connection final : public net::Link,
   /// Bounds what a client could send slowly for ever: blank lines, a head, or a body that is
   /// discarded.
   TimePoint input_due_ = TimePoint::max();
+  /// When the latest part of a request was read.
+  TimePoint heard_at_{};
   /// Counts afresh from the response's end, when the rest of the body is discarded.
   std::uint64_t body_read_ = 0;
   Input input_ = Input::between;
@@ -385,6 +428,8 @@ class Server::Connection final : public net::Link,
   bool keep_alive_ = false;
   bool awaits_continue_ = false;
   bool more_may_come_ = false;
+  /// The client stopped sending during this request, and may still be reading.
+  bool half_closed_ = false;
 };
 
 Server::Server(net::Loop& loop, const Limits& limits)

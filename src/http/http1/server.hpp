@@ -6,7 +6,7 @@
 
 #include "http/http2/server.hpp"
 #include "http/stream.hpp"
-#include "http/websocket.hpp"
+#include "http/tunnel.hpp"
 #include "net/object_pool.hpp"
 
 namespace seawall::http {
@@ -38,8 +38,8 @@ class Server {
   /// From now on every response is its connection's last, and says so. A connection with no request
   /// under way is given `grace` to bring one, since its client may be sending it this very moment.
   void drain(Duration grace);
-  /// A WebSocket has no last response to wait for, so each is told to go away within `span`.
-  void end_websockets(Duration span) { websockets_.end_within(span); }
+  /// A tunnel has no last response to wait for, so each is told to go away within `span`.
+  void end_websockets(Duration span) { tunnels_.end_within(span); }
 
  private:
   class Connection;
@@ -53,7 +53,7 @@ class Server {
   /// Lent to a connection for the length of one request.
   net::ObjectPool<Request> requests_;
   net::ObjectPool<Connection> connections_;
-  WebSockets websockets_{loop_, limits_.websocket_idle_timeout};
+  Tunnels tunnels_{loop_, limits_.websocket_idle_timeout};
   http2::Server http2_{loop_, limits_};
 };
 

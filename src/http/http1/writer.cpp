@@ -1,9 +1,12 @@
 #include "http/http1/writer.hpp"
 
+#include <utility>
+
 namespace seawall::http {
 namespace {
 
-constexpr std::string_view upgrade = "Connection: Upgrade\r\nUpgrade: websocket\r\n";
+constexpr std::string_view upgrade = "Connection: Upgrade\r\nUpgrade: ";
+constexpr std::string_view response_start = "HTTP/1.1 ";
 
 }  // namespace
 
@@ -13,8 +16,8 @@ void MessageWriter::write_head(const RequestHead& head, bool last) {
   if (head.expects_continue) {
     socket_.queue("Expect: 100-continue\r\n");
   }
-  if (head.websocket) {
-    socket_.queue(upgrade);
+  if (!head.upgrade.empty()) {
+    socket_.queue(upgrade, head.upgrade, "\r\n");
   } else if (last) {
     socket_.queue("Connection: close\r\n");
   }
@@ -25,17 +28,26 @@ void MessageWriter::write_head(const RequestHead& head, bool last) {
 void MessageWriter::write_head(const ResponseHead& head, Framing framing,
                                std::string_view connection) {
   const bool interim = head.status < 200;
-  socket_.queue("HTTP/1.1 ", Digits(head.status), " ", head.reason, "\r\n");
+  socket_.queue(response_start.substr(std::exchange(written_ahead_, 0)), Digits(head.status), " ",
+                head.reason, "\r\n");
   write_fields(head.fields);
   if (!interim && !find(head.fields, "Date")) {
     socket_.queue("Date: ", current_date(), "\r\n");
   }
-  if (head.status == 101) {
-    socket_.queue(upgrade);
+  if (head.switched != nullptr) {
+    socket_.queue(upgrade, head.switched->protocol, "\r\n");
   } else if (!connection.empty()) {
     socket_.queue("Connection: ", connection, "\r\n");
   }
   end_head(interim || head.status == 204 ? std::nullopt : head.length, framing);
+}
+
+std::size_t MessageWriter::write_ahead() {
+  if (written_ahead_ == response_start.size()) {
+    return 0;
+  }
+  socket_.queue(response_start.substr(written_ahead_, 1));
+  return ++written_ahead_;
 }
 
 void MessageWriter::write_body(std::string_view bytes) {

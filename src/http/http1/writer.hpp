@@ -21,6 +21,9 @@ class MessageWriter {
   void write_head(const RequestHead& head, bool last);
   /// `connection` is the value of that field, or empty for none.
   void write_head(const ResponseHead& head, Framing framing, std::string_view connection);
+  /// Writes one more byte of what every response begins with, before the response is known.
+  /// Returns how many that makes, or 0 if there was none left.
+  std::size_t write_ahead();
   void write_body(std::string_view bytes);
   void write_end(Fields trailers);
 
@@ -32,6 +35,7 @@ class MessageWriter {
 
   net::Socket& socket_;
   Framing framing_ = Framing::no_body;
+  std::uint8_t written_ahead_ = 0;
 };
 
 }  // namespace seawall::http

@@ -45,7 +45,8 @@ void Channel::join(Session& session) {
   head_.clear();
   trailers_.clear();
   head_complete_ = input_ended_ = released_ = paused_ = end_held_ = false;
-  end_waiting_ = output_deferred_ = backed_up_ = room_made_ = reset_ = false;
+  end_waiting_ = output_deferred_ = backed_up_ = room_made_ = reset_ = lingering_ = false;
+  silence_ = limits_.idle_timeout;
   active_at_ = loop_.now();
   timer_.set(engine::after(active_at_, limits_.idle_timeout));
 }
@@ -71,6 +72,8 @@ void Channel::take_block(bool last) {
 
 void Channel::take_data(std::string_view bytes) {
   if (released_) {
+    nghttp2_session_consume_stream(session_->raw(), id_, bytes.size());
+    session_->send_soon();
     return;
   }
   active_at_ = loop_.now();
@@ -113,6 +116,20 @@ void Channel::hold_input(bool paused) {
     active_at_ = loop_.now();
     service_.schedule();
   }
+}
+
+void Channel::set_silence(Duration span) {
+  silence_ = span;
+  timer_.set(engine::after(loop_.now(), std::min(span, limits_.idle_timeout)));
+}
+
+// A reset at once would be legal, but some clients then drop the response that came before it.
+void Channel::linger() {
+  lingering_ = true;
+  nghttp2_session_consume_stream(session_->raw(), id_, input_.size());
+  input_.consume(input_.size());
+  session_->send_soon();
+  timer_.set(loop_.now() + linger_time);
 }
 
 // Output
@@ -207,9 +224,16 @@ void Channel::serve() {
 }
 
 void Channel::on_timer() {
-  const bool silent = engine::after(active_at_, limits_.idle_timeout) <= loop_.now();
-  timer_.set(engine::after(silent ? loop_.now() : active_at_, limits_.idle_timeout));
-  if (silent && (!output_.empty() || end_waiting_)) {
+  if (lingering_) {
+    reset(NGHTTP2_NO_ERROR);
+    return;
+  }
+  const bool sending = !output_.empty() || end_waiting_;
+  const TimePoint due = engine::after(active_at_, sending ? limits_.idle_timeout : silence_);
+  const bool silent = due <= loop_.now();
+  const TimePoint next_look = engine::after(loop_.now(), std::min(limits_.idle_timeout, silence_));
+  timer_.set(silent ? next_look : std::min(due, next_look));
+  if (silent && sending) {
     on_stalled(StreamError::write_timeout);
   } else if (silent && !paused_ && !input_ended_ && !released_ && awaits_body()) {
     on_stalled(StreamError::read_timeout);

@@ -47,6 +47,11 @@ class Channel : public net::Link {
   void write(std::string_view bytes);
   void write_end(Fields trailers);
   void hold_input(bool paused);
+  /// How long the peer's body may be silent, in place of the idle timeout.
+  void set_silence(Duration span);
+  /// For a released channel whose own message has ended. The peer's is read and dropped, and the
+  /// stream is reset only if that is still going on after a while.
+  void linger();
   [[nodiscard]] bool backed_up() const noexcept { return backed_up_; }
   /// Gives the handler what has been held for it.
   void catch_up();
@@ -100,6 +105,8 @@ class Channel : public net::Link {
   net::Task service_;
   net::Timer timer_;
   TimePoint active_at_{};
+  Duration silence_{};
+  bool lingering_ = false;
   bool paused_ = false;
   bool end_held_ = false;
   /// Like data, the end of a body leaves only while the peer's window is open.

@@ -59,7 +59,7 @@ class Connection final : public Session {
         pool_(pool),
         timer_(loop_, [this] { on_timer(); }) {
     ++pool_.dialling_;
-    socket_.connect(pool.address_, pool.options_.tls, net::Alpn::both);
+    socket_.connect(pool.address_, pool.options_.fallback, pool.options_.tls, net::Alpn::both);
     timer_.set(engine::after(loop_.now(), pool.options_.connect_timeout));
   }
 
@@ -220,7 +220,7 @@ ClientStream& Pool::open(const RequestHead& head, ResponseHandler& handler, Reus
   Connection* connection = with_room();
   // Only a live HTTP/2 connection tells a server that has no HTTP/1.1 from one that is failing.
   if (chose_http1_ ||
-      (head.websocket && options_.tls && (connection != nullptr || http1_->proven()))) {
+      (!head.upgrade.empty() && options_.tls && (connection != nullptr || http1_->proven()))) {
     return http1_->open(head, handler, reuse);
   }
   if (connection != nullptr) {

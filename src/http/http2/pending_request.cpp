@@ -9,11 +9,13 @@ PendingRequest::PendingRequest(net::ObjectPool<PendingRequest>& pool, const Requ
       method_(head.method),
       target_(head.target),
       authority_(head.authority),
+      upgrade_(head.upgrade),
       head_(head) {
   fields_.assign(head.fields);
   head_.method = method_;
   head_.target = target_;
   head_.authority = authority_;
+  head_.upgrade = upgrade_;
   head_.fields = fields_.view();
 }
 
@@ -61,6 +63,19 @@ void PendingRequest::abort() {
     stream_->abort();
   }
   retire();
+}
+
+void PendingRequest::abandon(std::shared_ptr<const void> token, TimePoint until) {
+  if (stream_ != nullptr) {
+    stream_->abandon(std::move(token), until);
+  }
+  retire();
+}
+
+void PendingRequest::allow_silence(Duration span) {
+  if (stream_ != nullptr) {
+    stream_->allow_silence(span);
+  }
 }
 
 void PendingRequest::on_head(const ResponseHead& head) {

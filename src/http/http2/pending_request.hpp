@@ -31,6 +31,11 @@ class PendingRequest final : public net::Link, public ClientStream, private Resp
   }
   void pause(bool paused) override;
   void abort() override;
+  void abandon(std::shared_ptr<const void> token, TimePoint until) override;
+  void allow_silence(Duration span) override;
+  [[nodiscard]] std::string_view fault() const override {
+    return stream_ != nullptr ? stream_->fault() : "";
+  }
 
   void on_interim(const ResponseHead& head) override { handler_.on_interim(head); }
   void on_head(const ResponseHead& head) override;
@@ -46,6 +51,7 @@ class PendingRequest final : public net::Link, public ClientStream, private Resp
   std::string method_;
   std::string target_;
   std::string authority_;
+  std::string upgrade_;
   OwnedFields fields_;
   RequestHead head_;
   std::string body_;

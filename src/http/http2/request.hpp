@@ -31,6 +31,7 @@ class ClientRequest final : public Channel, public ClientStream {
   [[nodiscard]] std::string local_address() const override;
   void pause(bool paused) override { hold_input(paused); }
   void abort() override { leave(); }
+  void allow_silence(Duration span) override { set_silence(span); }
 
   /// Ends whatever is left of the stream, and returns the handler for its final callback.
   ResponseHandler* leave();

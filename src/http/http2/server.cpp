@@ -115,7 +115,7 @@ class Server::Request final : public Channel, private ServerStream {
 
   void on_sent(const nghttp2_frame_hd& frame) override {
     if ((frame.flags & NGHTTP2_FLAG_END_STREAM) != 0 && !input_ended_) {
-      reset(NGHTTP2_NO_ERROR);  // The rest of the request is not wanted.
+      linger();  // The rest of the request is not wanted.
     }
   }
 
@@ -145,6 +145,7 @@ class Server::Request final : public Channel, private ServerStream {
   [[nodiscard]] bool congested() const override { return backed_up(); }
   void attach(StreamHandler& handler) override { handler_ = &handler; }
   void pause(bool paused) override { hold_input(paused); }
+  void allow_silence(Duration span) override { set_silence(span); }
 
   void send_head(const ResponseHead& head) override {
     awaits_continue_ = awaits_continue_ && head.status > 100 && head.status < 200;

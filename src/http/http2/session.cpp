@@ -54,6 +54,19 @@ auto options_for(const Limits& limits) {
   return options;
 }
 
+StreamError cause_of_reset(std::uint32_t code) {
+  switch (code) {
+    case NGHTTP2_CANCEL:
+      return StreamError::reset_cancelled;
+    case NGHTTP2_ENHANCE_YOUR_CALM:
+      return StreamError::reset_overloaded;
+    case NGHTTP2_INADEQUATE_SECURITY:
+      return StreamError::reset_insecure;
+    default:
+      return StreamError::reset_internal;
+  }
+}
+
 }  // namespace
 
 struct Session::Callbacks {
@@ -296,7 +309,7 @@ StreamError Session::cause_of_close(std::int32_t id, std::uint32_t code) const n
     case NGHTTP2_HTTP_1_1_REQUIRED:
       return StreamError::bad_request;
     default:
-      return StreamError::closed;
+      return id == peers_last_reset_ ? cause_of_reset(code) : StreamError::closed;
   }
 }
 

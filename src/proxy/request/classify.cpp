@@ -67,6 +67,20 @@ Verdict classify_grpc(http::Fields trailers, const Route& route) {
            config::configured_outcome(route.config, route.upstream.config, engine::as_http(code))});
 }
 
+std::optional<Verdict> classify_grpc(http::StreamError failure) {
+  switch (failure) {
+    case http::StreamError::reset_cancelled:
+      return Verdict{.outcome = Outcome::ignored};
+    case http::StreamError::reset_overloaded:
+    case http::StreamError::reset_insecure:
+      return Verdict{.outcome = Outcome::permanent};
+    case http::StreamError::reset_internal:
+      return Verdict{.outcome = Outcome::permanent, .server_fault = true};
+    default:
+      return std::nullopt;
+  }
+}
+
 engine::Report classify(http::StreamError failure, bool sent, bool replicas_left) {
   using enum http::StreamError;
   if (failure == no_resources || (failure == no_ports && !replicas_left)) {

@@ -36,4 +36,7 @@ struct ReplySummary {
 /// `sent` is whether any of the request left, and `replicas_left` whether some are yet untried.
 [[nodiscard]] engine::Report classify(http::StreamError failure, bool sent, bool replicas_left);
 
+/// What a server's reset of a gRPC call's stream says. Unset for any other failure.
+[[nodiscard]] std::optional<Verdict> classify_grpc(http::StreamError failure);
+
 }  // namespace seawall::proxy

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "proxy/request/classify.hpp"
 #include "proxy/request/grpc.hpp"
 #include "proxy/request/request_context.hpp"
 
@@ -15,14 +16,18 @@ constexpr Problem slow_body{408, request_error, "bad_request",
                             "The request did not arrive in time."};
 
 // A server may close an idle connection at any moment, and nothing then tells whether it read a
-// request that had just arrived. That would leave a key unknown. An authenticated connection cannot
-// be replaced, though.
-http::Reuse reuse_for(const engine::Request& request, const engine::Plan& plan,
-                      const ConnectionPools::EndpointPool& pool) {
+// request that had just arrived. That would lose a request that cannot be sent again, and leave a
+// key unknown. An authenticated connection cannot be replaced, though.
+http::Reuse reuse_for(const engine::Request& request, const Upload& upload,
+                      const engine::Plan& plan, const ConnectionPools::EndpointPool& pool) {
   if (request.detached && !request.repeatable && !pool.exclusive) {
     return http::Reuse::single_use;
   }
-  return plan.fresh_connection ? http::Reuse::forbidden : http::Reuse::allowed;
+  if (plan.fresh_connection) {
+    return http::Reuse::forbidden;
+  }
+  const bool resendable = request.repeatable && !upload.streams();
+  return resendable || pool.exclusive ? http::Reuse::allowed : http::Reuse::recent;
 }
 
 }  // namespace
@@ -65,9 +70,12 @@ void Exchange::begin(http::ServerStream& client, std::shared_ptr<Route> route,
   const http::RequestHead& head = client.request();
   attach(client, std::move(route), target);
   request_ = read_request_context(head, client.peer(), *route_, now(), rate_keys_);
-  callers_deadline_ = request_.deadline;
   yields_memory_ = route_->config.guarded && !worker_.resources.short_of_memory();
   worker_.note_allocated(target.size() + http::size_of(head.fields));
+
+  if (is_grpc(head)) {
+    client.allow_silence(route_->config.stream_idle_timeout);
+  }
 
   const bool small = head.length && *head.length <= worker_.topology->config.limits.replay_size;
   if (head.has_body && small && !head.expects_continue) {
@@ -82,7 +90,6 @@ void Exchange::begin_whole(http::ServerStream& client, std::shared_ptr<Route> ro
                            const engine::Request& request, std::string_view body) {
   attach(client, std::move(route), client.request().target);
   request_ = request;
-  callers_deadline_ = request_.deadline;
   if (client.request().has_body) {
     upload_.add(body);
     upload_.end({});
@@ -96,8 +103,10 @@ void Exchange::attach(http::ServerStream& client, std::shared_ptr<Route> route,
   client_ = &client;
   route_ = std::move(route);
   target_ = target;
-  upload_.begin(worker_.topology->config.limits.replay_size, client.request().expects_continue);
+  upload_.begin(worker_.topology->config.limits.replay_size, client.request());
   effects_ = {};
+  unguarded_tried_ = {};
+  looked_up_ = false;
   client.attach(*this);
 }
 
@@ -108,6 +117,7 @@ http::ServerStream& Exchange::retire() {
   grpc_.reset();
   call_.reset();
   unguarded_ = {};
+  awaited_lookup_.reset();
   recording_.reset();
   upload_.clear();
   attempts_.clear();
@@ -157,7 +167,7 @@ void Exchange::on_failure(http::StreamError /*why*/) {
     cancel_call();
     count_call(now());
   }
-  settle_grpc({.outcome = Outcome::ignored});
+  end_grpc({.outcome = Outcome::ignored});
   retire();
 }
 
@@ -167,12 +177,9 @@ void Exchange::on_timer() {
   } else if (phase_ == Phase::resolving) {
     start_call();
   } else if (phase_ == Phase::calling) {
-    drive();
-  } else if (const UpstreamRequest& stream = *response_.source(); now() >= stream.ends_at) {
-    cut_grpc_stream(stream, http::StreamError::closed);
+    on_call_timer();
   } else {
-    settle_grpc({});  // It has been answering for long enough to count as a success.
-    timer_.set(stream.ends_at);
+    watch_grpc_stream();
   }
 }
 
@@ -209,20 +216,24 @@ std::shared_ptr<engine::Waker> Exchange::waker() {
 }
 
 void Exchange::start_call() {
-  if (route_->upstream.cluster->locating() && now() < request_.deadline) {
-    request_.deadline = std::min(request_.deadline, engine::after(now(), route_->deadline()));
+  if (phase_ != Phase::resolving) {
+    call_began_ = now();
+  }
+  const TimePoint routes_deadline =
+      request_.detached ? engine::never : engine::after(call_began_, route_->deadline());
+  if (route_->upstream.cluster->locating() &&
+      now() < std::min(request_.deadline, routes_deadline)) {
     phase_ = Phase::resolving;
     timer_.set(now() + between_looks_for_replicas);
     return;
   }
-  request_.can_hedge = !client_->request().has_body || upload_.complete();
+  request_.can_hedge = !upload_.streams();
   request_.shard = worker_.number;
   request_.seed = worker_.random.next();
   engine::WakerSource& wakers = *this;
-  call_.emplace(route_->guard, request_, wakers, now());
-  call_began_ = now();
+  call_.emplace(route_->guard, request_, wakers, call_began_);
   if (is_grpc(client_->request())) {
-    grpc_.emplace(*call_, upload_, callers_deadline_, now());
+    grpc_.emplace(*call_, *route_, upload_, request_.deadline, call_began_);
   }
   phase_ = Phase::calling;
   drive();
@@ -239,8 +250,9 @@ void Exchange::drive() {
         cancel(step.attempt);
         break;
       case engine::CallStep::Kind::wait:
-        timer_.set(grpc_ ? std::min(step.until, grpc_->watch_upload(upload_target(), now()))
-                         : step.until);
+        timer_.set(std::min(
+            {step.until, grpc_ ? grpc_->watch_upload(upload_target(), now()) : engine::never,
+             awaited_lookup_ ? now() + between_looks_for_replicas : engine::never}));
         return;
       case engine::CallStep::Kind::finish:
         timer_.cancel();
@@ -251,16 +263,36 @@ void Exchange::drive() {
   }
 }
 
+void Exchange::on_call_timer() {
+  if (awaited_lookup_ && awaited_lookup_->over(now())) {
+    const engine::AttemptId attempt = awaited_lookup_->attempt;
+    const http::StreamError why = awaited_lookup_->failure;
+    awaited_lookup_.reset();
+    report_failure(attempt, why, classify(why, false, false));
+    return;
+  }
+  const UpstreamRequest* request = attempts_.first_running();
+  if (grpc_ && request != nullptr && call_->overdue(request->attempt, now() + Duration{1})) {
+    grpc_->outlast_deadline(*request, now());
+  }
+  drive();
+}
+
+void Exchange::choose_unguarded(engine::Plan& plan) {
+  engine::ReplicaSet& replicas = route_->upstream.dependency->replicas();
+  const bool remote = !replicas.has_healthy(engine::Locality::local, unguarded_tried_, now()) &&
+                      replicas.has_healthy(engine::Locality::remote, unguarded_tried_, now());
+  unguarded_ = replicas.choose(remote ? engine::Locality::remote : engine::Locality::local,
+                               unguarded_tried_, worker_.random, now());
+  unguarded_tried_.add(unguarded_.id());
+  plan.replica = unguarded_.id();
+  plan.endpoint = unguarded_.address();
+}
+
 void Exchange::send(engine::AttemptId attempt) {
   engine::Plan plan = call_->plan(attempt);
   if (!route_->config.guarded) {
-    engine::ReplicaSet& replicas = route_->upstream.dependency->replicas();
-    const bool remote = !replicas.has_healthy(engine::Locality::local, {}, now()) &&
-                        replicas.has_healthy(engine::Locality::remote, {}, now());
-    unguarded_ = replicas.choose(remote ? engine::Locality::remote : engine::Locality::local, {},
-                                 worker_.random, now());
-    plan.replica = unguarded_.id();
-    plan.endpoint = unguarded_.address();
+    choose_unguarded(plan);
   }
   auto pool = worker_.pools.find(*route_->upstream.cluster, plan, *client_);
   if (!pool) {
@@ -274,13 +306,13 @@ void Exchange::send(engine::AttemptId attempt) {
     plan.number = 1;  // The client's own number is passed on only if the client is trusted.
   }
   if (grpc_) {
-    plan.timeout = grpc_->time_for(*route_, plan.timeout, now());
+    plan.timeout = grpc_->time_for(plan.timeout, now());
     upstream.ends_at = engine::after(now(), plan.timeout);
   }
   const http::RequestHead head = worker_.forwarding.request(
       *client_, target_, *route_, plan, upstream.id, upstream.pool->member->endpoint);
-  upstream.stream =
-      &upstream.pool->client->open(head, upstream, reuse_for(request_, plan, *upstream.pool));
+  upstream.stream = &upstream.pool->client->open(
+      head, upstream, reuse_for(request_, upload_, plan, *upstream.pool));
   client_->note_attempt(plan.endpoint);
   if (upload_.complete()) {
     upload_.feed(&upstream, false);
@@ -290,6 +322,10 @@ void Exchange::send(engine::AttemptId attempt) {
 }
 
 void Exchange::cancel(engine::AttemptId attempt) {
+  if (awaited_lookup_ && awaited_lookup_->attempt == attempt) {
+    awaited_lookup_.reset();
+    return;
+  }
   effects_.add_unanswered(attempts_.stop(attempt).abort());
 }
 
@@ -303,9 +339,28 @@ void Exchange::cancel_call() {
   }
 }
 
-void Exchange::settle_grpc(const Verdict& verdict) {
-  if (const auto ended = grpc_ ? grpc_->settle(verdict, now()) : std::nullopt) {
-    count_call(*ended);
+void Exchange::watch_grpc_stream() {
+  const UpstreamRequest& stream = *response_.source();
+  if (now() >= stream.ends_at) {
+    cut_grpc_stream(stream, http::StreamError::closed);
+    return;
+  }
+  if (now() >= grpc_->proven_at()) {
+    grpc_->prove(now());
+  }
+  timer_.set(std::min(stream.ends_at, grpc_->proven_at()));
+}
+
+void Exchange::end_grpc(const Verdict& verdict) {
+  const auto ending = grpc_ ? grpc_->end(verdict, now()) : std::nullopt;
+  if (!ending) {
+    return;
+  }
+  TrafficMeter& traffic = route_->state->traffic;
+  if (ending->error) {
+    traffic.add_error(worker_.number, *ending->error, ending->answered, ending->at - call_began_);
+  } else {
+    traffic.add_success(worker_.number, ending->at - call_began_);
   }
 }
 

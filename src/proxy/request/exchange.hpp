@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "guard/call.hpp"
+#include "proxy/request/awaited_lookup.hpp"
 #include "proxy/request/grpc_call.hpp"
 #include "proxy/request/last_response.hpp"
 #include "proxy/request/upload.hpp"
@@ -65,11 +66,14 @@ class Exchange final : public net::Link, private http::StreamHandler, private en
   [[nodiscard]] std::shared_ptr<engine::Waker> waker() override;
   void start_call();
   void drive();
+  void on_call_timer();
   void send(engine::AttemptId attempt);
+  void choose_unguarded(engine::Plan& plan);
   void cancel(engine::AttemptId attempt);
   void cancel_call();
   void count_call(TimePoint ended);
-  void settle_grpc(const Verdict& verdict);
+  void watch_grpc_stream();
+  void end_grpc(const Verdict& verdict);
 
   // From the upstream
   void on_response_interim(const http::ResponseHead& head);
@@ -77,6 +81,9 @@ class Exchange final : public net::Link, private http::StreamHandler, private en
   void on_response_body(std::string_view bytes);
   void on_response_end(UpstreamRequest& from, http::Fields trailers);
   void on_attempt_failure(UpstreamRequest& from, http::StreamError why);
+  [[nodiscard]] bool await_lookup(engine::AttemptId attempt, http::StreamError why);
+  void report_failure(engine::AttemptId attempt, http::StreamError why,
+                      const engine::Report& report, std::string_view fault = {});
   [[nodiscard]] Evidence weigh(const FinalStatus& status, const UpstreamRequest& from) const;
 
   // To the client
@@ -104,12 +111,15 @@ class Exchange final : public net::Link, private http::StreamHandler, private en
 
   std::vector<std::string_view> rate_keys_;
   engine::Request request_;
-  /// The one in `request_` becomes the route's if the request has to wait for a lookup.
-  TimePoint callers_deadline_{};
   std::optional<engine::Call> call_;
+  /// The wait for the first lookup is a part of the call.
   TimePoint call_began_{};
   /// With `guard: off` the call knows no replicas, so the load on the chosen one is counted here.
   engine::ReplicaSet::Pick unguarded_;
+  engine::Tried unguarded_tried_;
+  std::optional<AwaitedLookup> awaited_lookup_;
+  /// A request waits for one fresh lookup at most.
+  bool looked_up_ = false;
 
   Upload upload_;
   UpstreamRequests attempts_{*this};

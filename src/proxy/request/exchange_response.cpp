@@ -1,4 +1,7 @@
 // From what the upstream answers to what the client is told.
+#include <algorithm>
+#include <string>
+
 #include "proxy/request/classify.hpp"
 #include "proxy/request/exchange.hpp"
 #include "proxy/request/fallback.hpp"
@@ -6,6 +9,15 @@
 
 namespace seawall::proxy {
 namespace {
+
+/// So many replicas that cannot be connected to suggest that the list of them is out of date.
+constexpr std::size_t unreached_before_lookup = 4;
+/// For `guard: off`, where the engine knows no replicas to pass over.
+constexpr std::size_t most_unguarded_replicas = 8;
+
+bool reached_nobody(http::StreamError why) {
+  return why == http::StreamError::refused || why == http::StreamError::connect_timeout;
+}
 
 constexpr Problem repeat_failed{
     502, "connection_terminated", "outcome_unknown",
@@ -42,8 +54,9 @@ void Exchange::on_response_head(UpstreamRequest& from, const http::ResponseHead&
     while (const UpstreamRequest* other = attempts_.first_running()) {
       cancel(other->attempt);
     }
+    awaited_lookup_.reset();
     grpc_->commit(from.attempt, now());
-    timer_.set(std::min(from.ends_at, now() + GrpcCall::stream_after));
+    timer_.set(std::min(from.ends_at, grpc_->proven_at()));
     relay_head();
     return;
   }
@@ -59,8 +72,9 @@ void Exchange::on_response_body(std::string_view bytes) {
     response_.hold_body(bytes);
     return;
   }
-  if (grpc_) {
+  if (grpc_ && !grpc_->has_messages()) {
     grpc_->note_message();
+    timer_.set(std::min(response_.source()->ends_at, grpc_->proven_at()));
   }
   relay_body(bytes);
   response_.source()->stream->pause(client_->congested());
@@ -76,12 +90,13 @@ void Exchange::on_response_end(UpstreamRequest& from, http::Fields trailers) {
     return;
   }
   if (grpc_) {
-    settle_grpc(classify_grpc(trailers, *route_));
+    end_grpc(classify_grpc(trailers, *route_));
   }
   relay_end(trailers);
 }
 
 void Exchange::on_attempt_failure(UpstreamRequest& from, http::StreamError why) {
+  const std::string_view fault = from.stream->fault();
   const bool sent = std::exchange(from.stream, nullptr)->sent();
   const bool had_responded = &from == response_.source();
   if (had_responded) {
@@ -91,16 +106,54 @@ void Exchange::on_attempt_failure(UpstreamRequest& from, http::StreamError why) 
     grpc_ ? cut_grpc_stream(from, why) : retire().abort();
     return;
   }
-  const bool replicas_left = attempts_.started() < route_->upstream.cluster->size();
-  const engine::Report report = classify(why, sent, replicas_left);
-  if (!report.refusal) {
-    response_.set(why);
+  if (had_responded) {
+    response_.set(why, fault);
+    return;
   }
-  if (!had_responded) {
-    effects_.add_unanswered(sent);
-    call_->attempt_ended(attempts_.stop(from.attempt).attempt, report, now());
+  effects_.add_unanswered(sent);
+  const engine::AttemptId attempt = attempts_.stop(from.attempt).attempt;
+  if (await_lookup(attempt, why)) {
     drive();
+    return;
   }
+  const bool replicas_left = attempts_.started() < route_->upstream.cluster->size();
+  engine::Report report = classify(why, sent, replicas_left);
+  // A server also resets a stream whose time is up.
+  if (grpc_ && !GrpcCall::timed_out(from, now())) {
+    report.verdict = classify_grpc(why).value_or(report.verdict);
+  }
+  report_failure(attempt, why, report, fault);
+}
+
+// Returns whether the attempt's failure is to be reported only after a fresh lookup.
+bool Exchange::await_lookup(engine::AttemptId attempt, http::StreamError why) {
+  const Cluster& cluster = *route_->upstream.cluster;
+  if (!reached_nobody(why) || looked_up_ ||
+      attempts_.started() < std::min(cluster.size(), unreached_before_lookup)) {
+    return false;
+  }
+  if (auto rounds = cluster.lookups()) {
+    looked_up_ = true;
+    awaited_lookup_.emplace(attempt, why, std::move(rounds), now());
+  }
+  return looked_up_;
+}
+
+void Exchange::report_failure(engine::AttemptId attempt, http::StreamError why,
+                              const engine::Report& report, std::string_view fault) {
+  if (!report.refusal) {
+    response_.set(why, fault);
+  }
+  unguarded_tried_.set_unreached(true);
+  engine::ReplicaSet& replicas = route_->upstream.dependency->replicas();
+  if (!route_->config.guarded && reached_nobody(why) &&
+      attempts_.started() < most_unguarded_replicas &&
+      replicas.has_another(unguarded_tried_, now())) {
+    send(attempt);
+  } else {
+    call_->attempt_ended(attempt, report, now());
+  }
+  drive();
 }
 
 Evidence Exchange::weigh(const FinalStatus& status, const UpstreamRequest& from) const {
@@ -139,7 +192,11 @@ void Exchange::conclude() {
     return;
   }
   effects_.discard_answer();
-  const Problem problem = problem_of(error, response_.failure());
+  Problem problem = problem_of(error, response_.failure());
+  std::string detail;
+  if (response_.failure() == http::StreamError::malformed && !response_.fault().empty()) {
+    problem.detail = detail.assign(problem.detail).append(" ").append(response_.fault());
+  }
   const auto quota = problem.status == 429 ? route_->guard.quota(request_, now()) : std::nullopt;
   worker_.replies.fail(retire(), problem, error, Earlier::none, quota);
 }
@@ -178,6 +235,10 @@ void Exchange::relay_head(bool retries_spent) {
     relay_end(held.complete() ? held.trailers() : http::Fields{});
     return;
   }
+  // The key of a detached call would be in flight for as long as its answer is silent.
+  if ((grpc_ || !head.length) && !request_.detached) {
+    response_.source()->stream->allow_silence(route_->config.stream_idle_timeout);
+  }
   response_.source()->stream->pause(client_->congested());
   pump_upload();
 }
@@ -199,8 +260,8 @@ void Exchange::relay_end(http::Fields trailers) {
 
 void Exchange::cut_grpc_stream(const UpstreamRequest& from, http::StreamError why) {
   const bool timed_out = GrpcCall::timed_out(from, now());
-  settle_grpc(timed_out ? Verdict{.outcome = Outcome::timeout}
-                        : classify(why, true, false).verdict);
+  end_grpc(timed_out ? Verdict{.outcome = Outcome::timeout}
+                     : classify_grpc(why).value_or(classify(why, true, false).verdict));
   effects_.discard_answer();
   const Error error{.reason = timed_out ? Reason::timeout : Reason::failed, .may_have_run = true};
   worker_.replies.end_grpc(retire(), problem_of(error, why), error);

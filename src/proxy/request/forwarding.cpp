@@ -15,6 +15,9 @@ constexpr int most_hops = 32;
 constexpr std::string_view max_forwards = "Max-Forwards";
 constexpr std::string_view forwarded_for = "X-Forwarded-For";
 constexpr std::string_view forwarded_proto = "X-Forwarded-Proto";
+constexpr std::string_view forwarded_prefix = "X-Forwarded-Prefix";
+/// RFC 8586. It takes the place of `Via`, at the sight of which nginx and IIS stop compressing.
+constexpr std::string_view cdn_loop = "CDN-Loop";
 
 /// Rounds down, but never to 0, which many servers take for "no limit".
 std::optional<std::uint64_t> whole_milliseconds(Duration timeout) {
@@ -50,6 +53,43 @@ void replace(std::vector<http::Field>& fields, const http::Field& field) {
   fields.push_back(field);
 }
 
+std::string_view without_final_slash(std::string_view path) {
+  return path.substr(0, path.find_last_not_of('/') + 1);
+}
+
+/// Empty if the route strips nothing.
+std::string_view stripped_prefix(const config::Route& route) {
+  return route.strip_prefix ? without_final_slash(route.prefix) : "";
+}
+
+/// What a trusted proxy in front says that it has stripped.
+std::string_view outer_prefix(const http::ServerStream& client) {
+  const auto said = http::find(client.request().fields, forwarded_prefix);
+  return said && client.peer().trust == http::Trust::full ? without_final_slash(*said) : "";
+}
+
+/// Where the path begins in a reference to an absolute path on `authority`. Unset for any other.
+std::optional<std::size_t> path_start(std::string_view reference, std::string_view authority) {
+  if (reference.starts_with('/') && !reference.starts_with("//")) {
+    return 0;
+  }
+  for (const std::string_view scheme : {"http://", "https://", "//"}) {
+    if (http::begins_with(reference, scheme)) {
+      const std::string_view rest = reference.substr(scheme.size());
+      const std::string_view named = rest.substr(0, rest.find_first_of("/?#"));
+      return http::same(named, authority) ? std::optional{scheme.size() + named.size()}
+                                          : std::nullopt;
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_under(std::string_view path, std::string_view prefix) {
+  return path.starts_with(prefix) &&
+         path.substr(prefix.size()).find_first_of("/?#") ==
+             (path.size() == prefix.size() ? std::string_view::npos : 0);
+}
+
 }  // namespace
 
 std::optional<std::uint64_t> forwards_left(const http::RequestHead& head) noexcept {
@@ -62,14 +102,12 @@ std::optional<std::uint64_t> forwards_left(const http::RequestHead& head) noexce
 bool is_looping(const http::RequestHead& head) noexcept {
   std::ptrdiff_t hops = 0;
   for (const http::Field& field : head.fields) {
-    if (http::same(field.name, "Via")) {
+    if (http::same(field.name, cdn_loop) || http::same(field.name, "Via")) {
       hops += 1 + std::ranges::count(field.value, ',');
     }
   }
   return hops >= most_hops;
 }
-
-Forwarding::Forwarding(const std::string& proxy_name) : via_("1.1 " + proxy_name) {}
 
 http::RequestHead Forwarding::request(const http::ServerStream& client, std::string_view target,
                                       const Route& route, const engine::Plan& plan,
@@ -93,13 +131,13 @@ http::RequestHead Forwarding::request(const http::ServerStream& client, std::str
     forwards_ = http::Digits{*left - 1};
     replace(fields_, {max_forwards, forwards_});
   }
-  if (!via_.starts_with(head.version)) {
-    via_.replace(0, via_.find(' '), head.version);
-  }
-  fields_.push_back({"Via", via_});
+  fields_.push_back({cdn_loop, name_});
   if (!upstream.external) {
     add_context(client, plan);
     fields_.push_back({header::attempt_id, attempt_id});
+    if (const std::string_view prefix = stripped_prefix(route.config); !prefix.empty()) {
+      replace(fields_, {forwarded_prefix, prefix_.assign(outer_prefix(client)).append(prefix)});
+    }
   }
   for (const auto& [name, value] : upstream.set_headers) {
     replace(fields_, {name, value});
@@ -151,11 +189,15 @@ void Forwarding::add_context(const http::ServerStream& client, const engine::Pla
 
 http::ResponseHead Forwarding::response(http::ResponseHead head, const http::ServerStream& client,
                                         const Route& route, const ResponseFlags& flags) {
-  if (!flags.retries_spent && !flags.effects.others_may_have_run() &&
+  const bool relocated = route.config.strip_prefix && relocate(head, client, route.config);
+  if (!relocated && !flags.retries_spent && !flags.effects.others_may_have_run() &&
       std::ranges::none_of(head.fields, is_own)) {
     return head;
   }
   pass_back(final_status_in(head), client, route, flags.effects);
+  if (relocated) {
+    replace(fields_, {"Location", location_});
+  }
   if (flags.retries_spent) {
     replace(fields_, {header::retry, "no"});
     if (is_trailers_only(head)) {
@@ -164,6 +206,24 @@ http::ResponseHead Forwarding::response(http::ResponseHead head, const http::Ser
   }
   head.fields = fields_;
   return head;
+}
+
+// An application that knows of its prefix has already put it there.
+bool Forwarding::relocate(const http::ResponseHead& head, const http::ServerStream& client,
+                          const config::Route& route) {
+  const std::string_view prefix = stripped_prefix(route);
+  const std::string_view location = http::find(head.fields, "Location").value_or("");
+  const auto start = path_start(location, client.request().authority);
+  if (!start) {
+    return false;
+  }
+  const std::string_view path = location.substr(*start);
+  if (is_under(path, prefix) ||
+      is_under(path, prefix_.assign(outer_prefix(client)).append(prefix))) {
+    return false;
+  }
+  location_.assign(location).insert(*start, prefix);
+  return true;
 }
 
 http::Fields Forwarding::trailers(http::Fields fields, const http::ServerStream& client,

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "guard/step.hpp"
@@ -27,7 +28,7 @@ struct ResponseFlags {
 /// One thread's workspace. Each result is valid until the next call, and no longer than its input.
 class Forwarding {
  public:
-  explicit Forwarding(const std::string& proxy_name);
+  explicit Forwarding(std::string proxy_name) : name_(std::move(proxy_name)) {}
 
   [[nodiscard]] http::RequestHead request(const http::ServerStream& client, std::string_view target,
                                           const Route& route, const engine::Plan& plan,
@@ -44,9 +45,14 @@ class Forwarding {
   void pass_back(const FinalStatus& answer, const http::ServerStream& client, const Route& route,
                  const Effects& effects);
   void add_context(const http::ServerStream& client, const engine::Plan& plan);
+  /// Returns whether `Location` lacks the route's stripped prefix. If so, `location_` has it.
+  [[nodiscard]] bool relocate(const http::ResponseHead& head, const http::ServerStream& client,
+                              const config::Route& route);
 
   std::vector<http::Field> fields_;
-  std::string via_;
+  std::string name_;
+  std::string prefix_;
+  std::string location_;
   std::string forwarded_for_;
   std::string grpc_timeout_;
   std::string proof_;

@@ -15,35 +15,58 @@ class GrpcCall {
   /// A call that is still sending, or still being answered, after this long is a stream.
   static constexpr Duration stream_after = std::chrono::seconds{1};
 
-  GrpcCall(engine::Call& call, const Upload& upload, TimePoint callers_deadline, TimePoint now)
-      : call_(call), upload_(upload), callers_deadline_(callers_deadline), began_(now) {}
+  /// How a call counts in its route's statistics.
+  struct Ending {
+    /// Unset for a success.
+    std::optional<Error> error{};
+    bool answered = true;
+    TimePoint at{};
+  };
+
+  GrpcCall(engine::Call& call, const Route& route, const Upload& upload, TimePoint callers_deadline,
+           TimePoint now)
+      : call_(call),
+        route_(route),
+        upload_(upload),
+        callers_deadline_(callers_deadline),
+        began_(now) {}
 
   /// The time that the upstream is told, for an attempt to which the engine gave `planned`.
-  [[nodiscard]] Duration time_for(const Route& route, Duration planned, TimePoint now) const;
+  [[nodiscard]] Duration time_for(Duration planned, TimePoint now) const;
 
   /// Tells the engine when the upload turns out to be a stream. Returns when to look again.
   [[nodiscard]] TimePoint watch_upload(const UpstreamRequest* request, TimePoint now);
+  /// For an attempt whose time with the engine is up. If the upstream was told more, the attempt
+  /// gets that, as a stream.
+  void outlast_deadline(const UpstreamRequest& request, TimePoint now);
 
   /// The attempt's response has begun, so no other attempt can take its place.
   void commit(engine::AttemptId attempt, TimePoint now);
   void note_message() { has_messages_ = true; }
   [[nodiscard]] bool has_messages() const { return has_messages_; }
 
-  /// Gives the engine the verdict on a committed attempt, and returns the time at which the call
-  /// counts as ended. Unset if there is no such attempt, or it has had its verdict.
-  [[nodiscard]] std::optional<TimePoint> settle(Verdict verdict, TimePoint now);
+  /// When the engine is to hear that a committed attempt is a success, if it has not ended by then.
+  /// A breaker and an ejected replica cannot wait for a stream's end.
+  [[nodiscard]] TimePoint proven_at() const;
+  void prove(TimePoint now);
+
+  /// Ends a committed attempt. Unset if there is none.
+  [[nodiscard]] std::optional<Ending> end(Verdict verdict, TimePoint now);
 
   [[nodiscard]] static bool timed_out(const UpstreamRequest& request, TimePoint now);
 
  private:
   engine::Call& call_;
+  const Route& route_;
   const Upload& upload_;
   TimePoint callers_deadline_;
   TimePoint began_;
-  bool streams_upload_ = false;
+  /// The engine treats the call as a stream.
+  bool streams_ = false;
   std::optional<engine::AttemptId> committed_;
   TimePoint committed_at_{};
   bool has_messages_ = false;
+  bool proven_ = false;
 };
 
 }  // namespace seawall::proxy

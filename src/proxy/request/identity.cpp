@@ -14,7 +14,7 @@ namespace header = engine::header;
 
 constexpr auto harmless_fields = std::to_array<std::string_view>(
     {// The client and its way here
-     "User-Agent", "Referer", "Via", "Date", "Priority", "Expect", "X-Request-Start",
+     "User-Agent", "Referer", "Via", "CDN-Loop", "Date", "Priority", "Expect", "X-Request-Start",
      "X-Queue-Start",
      // Caches
      "Cache-Control", "Pragma", "If-None-Match", "If-Modified-Since",

@@ -22,8 +22,9 @@ class LastResponse {
     }
   }
 
-  void set(http::StreamError failure) {
+  void set(http::StreamError failure, std::string_view fault) {
     clear();
+    fault_ = fault;
     failure_ = failure;
   }
 
@@ -53,11 +54,14 @@ class LastResponse {
     }
     head_ = nullptr;
     failure_.reset();
+    fault_.clear();
     held_body_.clear();
   }
 
   [[nodiscard]] const http::ResponseHead* head() const { return head_; }
   [[nodiscard]] std::optional<http::StreamError> failure() const { return failure_; }
+  /// See `ClientStream::fault`.
+  [[nodiscard]] std::string_view fault() const { return fault_; }
   /// What the body comes from. Null once it has all come.
   [[nodiscard]] UpstreamRequest* source() const { return source_; }
   [[nodiscard]] const BodyBuffer& held_body() const { return held_body_; }
@@ -65,6 +69,7 @@ class LastResponse {
  private:
   const http::ResponseHead* head_ = nullptr;
   std::optional<http::StreamError> failure_;
+  std::string fault_;
   UpstreamRequest* source_ = nullptr;
   http::ResponseHead held_head_;
   std::string held_reason_;

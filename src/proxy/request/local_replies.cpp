@@ -26,7 +26,21 @@ Problem problem_of(http::StreamError failure) {
   const auto failed = [](int status, std::string_view error, std::string_view detail) {
     return Problem{status, error, to_string(Reason::failed), detail};
   };
+  // The codes are those of gRPC's PROTOCOL-HTTP2.md.
+  const auto reset = [&failed](engine::GrpcCode code) {
+    Problem problem = failed(502, "connection_terminated", "The upstream reset the stream.");
+    problem.grpc_code = code;
+    return problem;
+  };
   switch (failure) {
+    case http::StreamError::reset_cancelled:
+      return reset(engine::GrpcCode::cancelled);
+    case http::StreamError::reset_overloaded:
+      return reset(engine::GrpcCode::resource_exhausted);
+    case http::StreamError::reset_insecure:
+      return reset(engine::GrpcCode::permission_denied);
+    case http::StreamError::reset_internal:
+      return reset(engine::GrpcCode::internal);
     case http::StreamError::no_ports:
       return failed(503, "connection_limit_reached", "No port is free for the upstream.");
     case http::StreamError::refused:
@@ -44,7 +58,7 @@ Problem problem_of(http::StreamError failure) {
     case http::StreamError::no_http1:
       // Not 502, which a hop above would hold against this one.
       return failed(501, "http_upgrade_failed",
-                    "The upstream turned away HTTP/1.1, which a WebSocket needs.");
+                    "The upstream turned away HTTP/1.1, which an upgrade needs.");
     case http::StreamError::bad_request:
       return failed(502, "http_protocol_error",
                     "The upstream does not take this request over HTTP/2.");
@@ -53,9 +67,7 @@ Problem problem_of(http::StreamError failure) {
     case http::StreamError::incomplete:
       return failed(502, "http_response_incomplete", "The upstream's response was cut short.");
     case http::StreamError::malformed:
-      return failed(502, "http_protocol_error",
-                    "The upstream's response is not valid HTTP. If it speaks only HTTP/2, its "
-                    "address needs h2c://.");
+      return failed(502, "http_protocol_error", "The upstream's response is not valid HTTP.");
     case http::StreamError::head_too_large:
       return failed(502, "http_response_header_section_size",
                     "The upstream's response head is too large.");
@@ -71,6 +83,9 @@ Problem problem_of(http::StreamError failure) {
 /// What the engine did not decide has only its HTTP form to go by.
 engine::GrpcCode grpc_code_of(const Problem& problem, const Error& error) {
   using enum engine::GrpcCode;
+  if (problem.grpc_code) {
+    return *problem.grpc_code;
+  }
   if (problem.error == "http_protocol_error" || problem.error == "proxy_loop_detected") {
     return engine::GrpcCode::internal;
   }
@@ -250,7 +265,10 @@ void LocalReplies::add_quota(const engine::Quota& quota, std::uint64_t wait) {
 }
 
 void LocalReplies::add_status(std::string_view error) {
-  fields_.push_back({"Proxy-Status", compose(status_, name_, "; error=", error)});
+  // A Token of RFC 9651 begins with a letter. Any other name has to be a String.
+  const char first = http::to_lower(name_.front());
+  const std::string_view quote = first >= 'a' && first <= 'z' ? "" : "\"";
+  fields_.push_back({"Proxy-Status", compose(status_, quote, name_, quote, "; error=", error)});
 }
 
 void LocalReplies::send(http::ServerStream& client, int status, std::string_view body) {

@@ -12,6 +12,7 @@
 #include "http/stream.hpp"
 #include "policy/rate/rate_limits.hpp"
 #include "proxy/request/stale_cache.hpp"
+#include "wire/grpc.hpp"
 
 namespace seawall::proxy {
 
@@ -26,6 +27,8 @@ struct Problem {
   std::string_view error{};
   std::string_view reason{};
   std::string_view detail{};
+  /// Unset, it follows from the rest.
+  std::optional<engine::GrpcCode> grpc_code{};
 };
 
 /// Whether an earlier request with the same idempotency key may have had an effect. If so, a

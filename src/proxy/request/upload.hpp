@@ -8,9 +8,10 @@ namespace seawall::proxy {
 class Upload {
  public:
   /// `replay_size` holds for the whole request, whatever a reload makes of the setting.
-  void begin(std::size_t replay_size, bool expects_continue) {
+  void begin(std::size_t replay_size, const http::RequestHead& head) {
     replay_size_ = replay_size;
-    awaits_continue_ = expects_continue;
+    has_body_ = head.has_body;
+    awaits_continue_ = head.expects_continue;
   }
 
   void add(std::string_view bytes) {
@@ -38,12 +39,15 @@ class Upload {
     return !complete() && !awaits_continue_ && !request.stream->congested();
   }
   [[nodiscard]] bool complete() const { return body_.complete(); }
+  /// Whether more of a body is still to come.
+  [[nodiscard]] bool streams() const { return has_body_ && !complete(); }
   [[nodiscard]] bool can_replay() const { return body_.total() <= replay_size_; }
   [[nodiscard]] std::size_t kept() const { return body_.kept().size(); }
 
  private:
   BodyBuffer body_;
   std::size_t replay_size_ = 0;
+  bool has_body_ = false;
   bool awaits_continue_ = false;
 };
 

@@ -34,6 +34,7 @@ class LoggedStream final : public net::Link,
   [[nodiscard]] const http::Peer& peer() const override { return client_->peer(); }
   [[nodiscard]] bool congested() const override { return client_->congested(); }
   void pause(bool paused) override { client_->pause(paused); }
+  void allow_silence(Duration span) override { client_->allow_silence(span); }
   void attach(StreamHandler& handler) override;
   void send_head(const http::ResponseHead& head) override;
   void send_body(std::string_view bytes) override;

@@ -54,13 +54,23 @@ void Cluster::configure(const config::Upstream& settings, const http::ClientOpti
   dependency_->set_wall_clock(std::chrono::system_clock::now(), std::chrono::steady_clock::now());
 }
 
-void Cluster::locate(const std::string& host, const std::vector<std::string>& ips, TimePoint now) {
+void Cluster::locate(const std::string& host, const Location& location, TimePoint now) {
   const std::lock_guard lock{changing_};
   const auto known = located_.find(host);
-  if (known != located_.end() ? known->second != ips : names(settings_, host)) {
-    located_[host] = ips;
+  if (known != located_.end() ? known->second != location : names(settings_, host)) {
+    located_[host] = location;
     apply(now);
   }
+}
+
+void Cluster::set_lookups(std::shared_ptr<LookupRounds> lookups) {
+  const std::lock_guard lock{members_mutex_};
+  lookups_ = std::move(lookups);
+}
+
+std::shared_ptr<LookupRounds> Cluster::lookups() const {
+  const std::lock_guard lock{members_mutex_};
+  return lookups_;
 }
 
 void Cluster::apply(TimePoint now) {
@@ -78,7 +88,7 @@ void Cluster::apply(TimePoint now) {
   for (std::size_t index = 0; index < settings_.addresses.size(); ++index) {
     const config::Address& written = settings_.addresses[index];
     awaited = awaited || (needs_lookup(written) && !located_.contains(written.host));
-    for (const config::Address& place : places_of(written)) {
+    for (const Place& place : places_of(written)) {
       const auto member = member_at(place, written);
       if (members.size() == most_members) {
         overfull = overfull || !members.contains(member->endpoint.name);
@@ -100,27 +110,33 @@ void Cluster::apply(TimePoint now) {
   locating_ = locating;
 }
 
-std::vector<config::Address> Cluster::places_of(const config::Address& written) const {
+// DNS does not say which addresses belong to one machine, so the two families pair up in order.
+std::vector<Cluster::Place> Cluster::places_of(const config::Address& written) const {
   if (!needs_lookup(written)) {
-    return {written};
+    return {Place{.address = written}};
   }
-  std::vector<config::Address> places;
+  std::vector<Place> places;
   if (const auto found = located_.find(written.host); found != located_.end()) {
-    for (const std::string& ip : found->second) {
-      places.push_back({ip, written.port});
+    const auto& [ips, others] = found->second;
+    for (std::size_t index = 0; index < ips.size(); ++index) {
+      Place& place = places.emplace_back(Place{.address = {ips[index], written.port}});
+      if (!others.empty()) {
+        place.fallback = net::Address::resolve(others[index % others.size()], written.port);
+      }
     }
   }
   return places;
 }
 
-std::shared_ptr<Cluster::Member> Cluster::member_at(const config::Address& place,
+std::shared_ptr<Cluster::Member> Cluster::member_at(const Place& place,
                                                     const config::Address& written) const {
-  Endpoint endpoint{.name = to_string(place),
+  Endpoint endpoint{.name = to_string(place.address),
                     .settings = written,
                     .authority = authority_of(written),
-                    .address = socket_address(place),
+                    .address = socket_address(place.address),
                     .options = options_};
   endpoint.options.tls = written.tls;
+  endpoint.options.fallback = place.fallback;
   const auto known = members_.find(endpoint.name);
   const bool unchanged = known != members_.end() && known->second->endpoint == endpoint;
   return unchanged ? known->second : std::make_shared<Member>(std::move(endpoint));

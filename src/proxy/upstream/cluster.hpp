@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@
 #include "http/http1/client.hpp"
 #include "net/address.hpp"
 #include "proxy/telemetry/event_log.hpp"
+#include "proxy/upstream/lookup_rounds.hpp"
 
 namespace seawall::proxy {
 
@@ -50,6 +52,14 @@ class Cluster {
   };
   using Members = std::map<std::string, std::shared_ptr<Member>, std::less<>>;
 
+  /// What a DNS name stands for. See `net::Lookup`.
+  struct Location {
+    std::vector<std::string> ips{};
+    std::vector<std::string> fallback_ips{};
+
+    friend bool operator==(const Location&, const Location&) = default;
+  };
+
   Cluster(EventLog& log, TimePoint now);
   Cluster(const Cluster&) = delete;
   Cluster& operator=(const Cluster&) = delete;
@@ -62,7 +72,10 @@ class Cluster {
   void configure(const config::Upstream& settings, const http::ClientOptions& options,
                  TimePoint now);
   /// Says what a DNS name among the endpoints now stands for.
-  void locate(const std::string& host, const std::vector<std::string>& ips, TimePoint now);
+  void locate(const std::string& host, const Location& location, TimePoint now);
+  void set_lookups(std::shared_ptr<LookupRounds> lookups);
+  /// Null unless some endpoint is a DNS name.
+  [[nodiscard]] std::shared_ptr<LookupRounds> lookups() const;
   /// Whether it has no member only because the first lookup of a name is still under way.
   [[nodiscard]] bool locating() const noexcept { return locating_; }
 
@@ -72,9 +85,14 @@ class Cluster {
   [[nodiscard]] std::shared_ptr<const Member> find(std::string_view name) const;
 
  private:
+  struct Place {
+    config::Address address{};
+    std::optional<net::Address> fallback{};
+  };
+
   void apply(TimePoint now);
-  [[nodiscard]] std::vector<config::Address> places_of(const config::Address& written) const;
-  [[nodiscard]] std::shared_ptr<Member> member_at(const config::Address& place,
+  [[nodiscard]] std::vector<Place> places_of(const config::Address& written) const;
+  [[nodiscard]] std::shared_ptr<Member> member_at(const Place& place,
                                                   const config::Address& written) const;
   void replace_members(Members members);
 
@@ -88,14 +106,15 @@ class Cluster {
   config::Upstream settings_;
   http::ClientOptions options_;
   /// By DNS name, once its first lookup has ended.
-  std::map<std::string, std::vector<std::string>> located_;
+  std::map<std::string, Location> located_;
   /// It has more addresses than it can take, and the log has said so.
   bool overfull_ = false;
 
-  /// Guards the next two against readers; a writer holds `changing_` as well.
+  /// Guards the rest against readers; a writer of the members holds `changing_` as well.
   mutable std::mutex members_mutex_;
   Members members_;
   Members former_;
+  std::shared_ptr<LookupRounds> lookups_;
 };
 
 }  // namespace seawall::proxy

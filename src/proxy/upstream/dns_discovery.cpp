@@ -1,7 +1,6 @@
 #include "proxy/upstream/dns_discovery.hpp"
 
 #include <algorithm>
-#include <condition_variable>
 #include <span>
 
 #include <fmt/format.h>
@@ -16,6 +15,8 @@ using Result = net::Lookup::Result;
 
 /// The longest pause while some name has no address, or has vanished.
 constexpr Duration eager_refresh = std::chrono::seconds{1};
+/// The shortest pause, however many requests ask for a lookup.
+constexpr Duration least_refresh = std::chrono::milliseconds{100};
 constexpr std::size_t most_listed = 8;
 
 std::string list_of(std::span<const std::string> ips) {
@@ -48,11 +49,14 @@ void DnsDiscovery::follow(const Topology& topology) {
   }
   std::map<std::string, Name> names;
   for (const Upstream& upstream : topology.upstreams) {
+    bool named = false;
     for (const config::Address& address : upstream.config.addresses) {
       if (needs_lookup(address)) {
         names[address.host].clusters.push_back(upstream.cluster);
+        named = true;
       }
     }
+    upstream.cluster->set_lookups(named ? rounds_ : nullptr);
   }
   for (const auto& [host, name] : names) {
     orders.names.push_back(host);
@@ -64,12 +68,12 @@ void DnsDiscovery::follow(const Topology& topology) {
   }
   const std::lock_guard lock{mutex_};
   for (auto& [host, name] : names) {
-    name.ips = std::move(names_[host].ips);
+    name.location = std::move(names_[host].location);
     name.news = std::move(names_[host].news);
     name.vanished = names_[host].vanished;
     for (const auto& cluster : name.clusters) {
       if (!name.news.empty()) {
-        cluster->locate(host, name.ips, steady_clock::now());
+        cluster->locate(host, name.location, steady_clock::now());
       }
     }
   }
@@ -80,14 +84,15 @@ void DnsDiscovery::follow(const Topology& topology) {
 }
 
 void DnsDiscovery::run(const std::stop_token& stop) {
-  std::condition_variable_any pause;
   while (!stop.stop_requested()) {
     net::look_up(orders_.names, orders_.options, std::bind_front(&DnsDiscovery::take, this), stop);
     std::unique_lock lock{mutex_};
-    const bool wanting = std::ranges::any_of(
-        names_, [](const auto& each) { return each.second.ips.empty() || each.second.vanished; });
+    const bool wanting = std::ranges::any_of(names_, [](const auto& each) {
+      return each.second.location.ips.empty() || each.second.vanished;
+    });
     const Duration span = wanting ? std::min(orders_.refresh, eager_refresh) : orders_.refresh;
-    pause.wait_for(lock, stop, span, [] { return false; });
+    lock.unlock();
+    rounds_->pause(std::min(span, least_refresh), span, stop);
   }
 }
 
@@ -96,18 +101,18 @@ void DnsDiscovery::take(const std::string& host, const net::Lookup& lookup) {
   Name& name = names_.at(host);
   const TimePoint now = steady_clock::now();
   if (lookup.result == Result::answered) {
-    name.ips = lookup.ips;
+    name.location = {lookup.ips, lookup.fallback_ips.value_or(name.location.fallback_ips)};
     name.vanished.reset();
   } else if (lookup.result == Result::no_such_name && !name.vanished) {
     name.vanished = now;
   }
   if (name.vanished && now - *name.vanished >= orders_.keep_vanished) {
-    name.ips.clear();
+    name.location = {};
   }
   for (const auto& cluster : name.clusters) {
-    cluster->locate(host, name.ips, now);
+    cluster->locate(host, name.location, now);
   }
-  if (std::string news = describe(lookup, name.ips); news != name.news) {
+  if (std::string news = describe(lookup, name.location.ips); news != name.news) {
     name.news = std::move(news);
     const std::string line = fmt::format("DNS name {} {}", host, name.news);
     if (lookup.ips.empty()) {

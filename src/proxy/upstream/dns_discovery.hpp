@@ -26,7 +26,7 @@ class DnsDiscovery {
  private:
   struct Name {
     std::vector<std::shared_ptr<Cluster>> clusters{};
-    std::vector<std::string> ips{};
+    Cluster::Location location{};
     /// What the log last said of it. Empty until the first lookup has ended.
     std::string news{};
     /// When it was first said not to exist, if no answer has come since.
@@ -49,6 +49,7 @@ class DnsDiscovery {
   EventLog& log_;
   /// Changes only while no thread runs.
   Orders orders_;
+  const std::shared_ptr<LookupRounds> rounds_ = std::make_shared<LookupRounds>();
   std::mutex mutex_;
   std::map<std::string, Name> names_;
   std::jthread thread_;

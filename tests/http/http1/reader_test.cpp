@@ -92,8 +92,6 @@ TEST(MessageReader, RefusesARequestThatCouldBeReadInTwoWaysWholeOrByteByByte) {
            post + "Transfer-Encoding: identity\r\n\r\n",
            post + "Transfer-Encoding:\r\n\r\n",
            post + "Transfer-Encoding: chunked, gzip\r\n\r\n",
-           post + "Transfer-Encoding: gzip, chunked\r\n\r\n",
-           post + "Transfer-Encoding: gzip\r\nTransfer-Encoding: chunked\r\n\r\n",
            post + "Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked\r\n\r\n",
            post + "Transfer-Encoding : chunked\r\n\r\n",
            post + "Content-Length: 3\r\nContent-Length: 4\r\n\r\n",
@@ -134,6 +132,12 @@ TEST(MessageReader, RefusesARequestThatCouldBeReadInTwoWaysWholeOrByteByByte) {
       slowly.add({&byte, 1});
     }
     EXPECT_EQ(slowly.refusal, 400) << text;
+  }
+}
+
+TEST(MessageReader, ACodingUnderChunkedIsNotImplemented) {
+  for (const char* codings : {"gzip, chunked", "gzip\r\nTransfer-Encoding: chunked"}) {
+    EXPECT_EQ(Request{}.add(post + "Transfer-Encoding: " + codings + "\r\n\r\n").refusal, 501);
   }
 }
 
@@ -204,12 +208,45 @@ TEST(MessageReader, AcceptsAStatusLineWithNoReason) {
   EXPECT_EQ(Response{}.add("HTTP/1.1 200\r\nContent-Length: 1\r\n\r\nx").body, "x");
 }
 
+TEST(MessageReader, AnUntidyResponseHeadIsPassedOnCleanWholeOrByteByByte) {
+  struct Case {
+    std::string head;
+    std::string fields;
+    bool reusable = true;
+  };
+  const std::string ok = "HTTP/1.1 200 OK\r\n";
+  const std::string chunked = "Transfer-Encoding: chunked\r\n";
+  for (const Case& each : std::vector<Case>{
+           {ok + "A: b;\r\n \t c\r\n" + chunked + "\r\n", "A=b; c;"},
+           {ok + "A \t: b\r\nTransfer-Encoding : chunked\r\n\r\n", "A=b;"},
+           {ok + "A: b\x01z\rB: c\r\n" + chunked + "\r\n", "A=b z B: c;"},
+           {"HTTP/1.1  200\nA: b\nTransfer-Encoding: chunked\n\n", "A=b;"},
+           {ok + "No field\r\nA B: c\r\nA: b\r\n" + chunked + "\r\n", "A=b;", false},
+           {ok + chunked + chunked + "\r\n", "", false},
+           {ok + "Content-Length: 9\r\n" + chunked + "\r\n", "", false},
+           {ok + chunked + "Content-Length: 9\r\n\r\n", "", false},
+           {"HTTP/1.0 200 OK\r\nConnection: keep-alive\r\n" + chunked + "\r\n", "", false}}) {
+    const std::string text = each.head + "2\r\nok\r\n0\r\n\r\n";
+    for (const std::size_t step : {text.size(), std::size_t{1}}) {
+      Response read;
+      for (std::size_t at = 0; at < text.size(); at += step) {
+        read.add(text.substr(at, step));
+      }
+      ASSERT_TRUE(read.done) << text;
+      EXPECT_EQ(read.body, "ok");
+      EXPECT_EQ(lines(read.reader.head().fields), each.fields);
+      EXPECT_FALSE(read.reader.head().length);
+      EXPECT_EQ(read.reader.keep_alive(), each.reusable) << text;
+    }
+  }
+}
+
 TEST(MessageReader, RefusesResponsesThatItCannotPassOnFaithfully) {
   for (const char* text :
        {"HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n",
-        "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nContent-Length: 2\r\n\r\n",
-        "HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip\r\n\r\n",
-        "HTTP/1.0 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", "HTTP/1.1 101 Switching\r\n\r\n",
+        "HTTP/1.1 200 OK\r\nContent-Length : 1\r\nContent-Length: 2\r\n\r\n",
+        "HTTP/1.1 200 OK\r\nContent-Length: -1\r\n\r\n", "HTTP/\n\n",
+        "HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip\r\n\r\n", "HTTP/1.1 101 Switching\r\n\r\n",
         "HTTP/1.1 099 Low\r\n\r\n", "SSH-2.0-OpenSSH\r\n\r\n"}) {
     EXPECT_NE(Response{}.add(text).refusal, 0) << text;
   }

@@ -119,6 +119,33 @@ RC_GTEST_PROP(RateBounds, NoListOfRulesExceedsAnyOfItsBounds, (std::uint64_t see
   RC_ASSERT(granted > 100U);
 }
 
+RC_GTEST_PROP(RateBounds, AClientThatKeepsUnderTheRateIsNeverRefused, (std::uint64_t seed)) {
+  Random random{seed};
+  for (int algorithm = 0; algorithm < 5; ++algorithm) {
+    const auto count = static_cast<int>(1 + random.below(random.chance(0.7) ? 4 : 100));
+    const RateLimitOptions rule{
+        .algorithm = static_cast<RateAlgorithm>(algorithm),
+        .rate = {static_cast<double>(count), 100ms * (1 + random.below(20))},
+        .keyed = random.chance(0.5)};
+    RateLimits limits;
+    TimePoint now{Duration{random.next() >> 4}};
+    limits.configure(std::array{rule}, now);
+    // A leaky bucket spaces a batch out, which is its purpose.
+    const int batch =
+        rule.algorithm != RateAlgorithm::leaky_bucket && random.chance(0.3) ? count : 1;
+    const Duration least_gap = rule.rate.per * batch / count + 1ns;
+    const Duration gap = least_gap + scaled(least_gap, random.below(100) / 100.0);
+    const double jitter = random.chance(0.5) ? 0 : 0.01;
+    for (int step = 0; step < 300; ++step) {
+      for (int call = 0; call < batch; ++call) {
+        RC_LOG() << "algorithm " << algorithm << ", step " << step << "\n";
+        RC_ASSERT(!limits.take(1, {"a"}, 0s, now).refusal);
+      }
+      now += gap + scaled(gap, jitter * random.below(100));
+    }
+  }
+}
+
 RC_GTEST_PROP(RateBounds, TheAtomicBucketDecidesAsTheLockedOneDoes, (std::uint64_t seed)) {
   Random random{seed};
   const RateLimitOptions rule{.rate = {1.0 + random.below(1'000'000'000), 1s},

@@ -106,6 +106,24 @@ TEST(Retry, RetryAfterIsWaitedForUnlessItOutlastsTheDeadline) {
   EXPECT_LE(advertised(origin.requests().back()), 29'000);
 }
 
+TEST(Retry, AWaitLongerThanTheCapIsLeftToTheClient) {
+  const Origin origin{response(503, "maintenance", "Retry-After: 2\r\n")};
+  const Message answer = Sidecar{origin}.ask(get());
+  EXPECT_EQ(answer.body, "maintenance");
+  EXPECT_EQ(answer.field("Seawall-Retry"), "");
+  EXPECT_EQ(origin.count(), 1U);
+}
+
+TEST(Retry, AnUnguardedRoutePassesOverAReplicaThatRefuses) {
+  const ReservedPort dead;
+  const Origin origin{ok};
+  const Sidecar proxy{{dead.port(), origin.port()}, {.route = "guard: off"}};
+  for (int i = 0; i < 6; ++i) {
+    EXPECT_EQ(proxy.ask(request("POST", "/", "a")).status(), 200);
+  }
+  EXPECT_EQ(origin.count(), 6U);
+}
+
 TEST(Retry, OutcomesCanBeRedefined) {
   const Origin origin{second_time_lucky(response(500))};
   EXPECT_EQ(Sidecar{origin}.ask(get()).status(), 500);
@@ -250,7 +268,7 @@ TEST(Context, AnExternalUpstreamIsToldNothingAndNotBelieved) {
   const Message answer = Sidecar{origin, {.upstream = "external: true"}}.ask(
       get("/", "Seawall-Other: 1\r\nX-Forwarded-For: a\r\nX-Forwarded-Host: b\r\n"));
   ASSERT_EQ(origin.count(), 3U);
-  EXPECT_EQ(origin.requests()[0].head, "GET / HTTP/1.1\r\nHost: shop\r\nVia: 1.1 seawall\r\n\r\n");
+  EXPECT_EQ(origin.requests()[0].head, "GET / HTTP/1.1\r\nHost: shop\r\nCDN-Loop: seawall\r\n\r\n");
   EXPECT_EQ(answer.field("Seawall-Outcome"), "");
 }
 
@@ -381,8 +399,8 @@ TEST(Queue, ACallerWhoLeavesItIsNeverSent) {
   Wire leaver{proxy.port()};
   leaver.send(get("/left"));
   ASSERT_TRUE(eventually([&] { return proxy.queued() == 1; }));
-  leaver.stop_sending();
-  EXPECT_TRUE(leaver.ends());
+  leaver.hang_up();
+  ASSERT_TRUE(eventually([&] { return proxy.queued() == 0; }));
   holder.hang_up();
   EXPECT_EQ(proxy.ask(get()).status(), 200);
   EXPECT_EQ(origin.count(), 2U);

@@ -1,4 +1,4 @@
-// A WebSocket connection, once its upgrade has been answered.
+// A connection that has switched from HTTP to another protocol, such as WebSocket.
 #pragma once
 
 #include <array>
@@ -31,25 +31,25 @@ class FrameTracker {
 };
 
 /// Relays bytes both ways, each no faster than its receiver takes them. Retires itself.
-class WebSocket final : public net::Link {
+class Tunnel final : public net::Link {
  public:
   /// Takes over both connections, and holds the client's `token` for as long as it lasts.
-  WebSocket(net::Loop& loop, net::ObjectPool<WebSocket>& pool, Duration idle_timeout,
-            net::Socket& client, const Switched& server, std::shared_ptr<const void> token);
+  Tunnel(net::Loop& loop, net::ObjectPool<Tunnel>& pool, Duration idle_timeout, net::Socket& client,
+         const Switched& server, std::shared_ptr<const void> token);
 
-  /// From `time` on, sends the client a Close frame, "going away", in place of the server's next
-  /// frame. The client's answer to that tells the server.
+  /// From `time` on, sends a WebSocket's client a Close frame, "going away", in place of the
+  /// server's next frame. The client's answer to that tells the server. Any other tunnel is closed.
   void leave_at(TimePoint time);
 
  private:
   struct End final : net::Socket::Owner {
-    End(net::Loop& loop, WebSocket& owner) : websocket(owner), socket(loop, *this) {}
+    End(net::Loop& loop, Tunnel& owner) : tunnel(owner), socket(loop, *this) {}
 
-    std::size_t on_bytes(std::string_view bytes) override { return websocket.relay(*this, bytes); }
-    void on_input_end(int /*error*/) override { websocket.take_end(*this); }
-    void on_drained() override { websocket.resume(*this); }
+    std::size_t on_bytes(std::string_view bytes) override { return tunnel.relay(*this, bytes); }
+    void on_input_end(int error) override { tunnel.take_end(*this, error); }
+    void on_drained() override { tunnel.resume(*this); }
 
-    WebSocket& websocket;
+    Tunnel& tunnel;
     net::Socket socket;
     bool ended = false;
     bool shut = false;
@@ -59,7 +59,7 @@ class WebSocket final : public net::Link {
 
   [[nodiscard]] End& opposite(const End& end) { return &end == &client_ ? server_ : client_; }
   [[nodiscard]] std::size_t relay(End& from, std::string_view bytes);
-  void take_end(End& from);
+  void take_end(End& from, int error);
   void resume(End& to);
   void leave_if_able();
   [[nodiscard]] TimePoint due() const;
@@ -67,7 +67,7 @@ class WebSocket final : public net::Link {
   void close();
 
   net::Loop& loop_;
-  net::ObjectPool<WebSocket>& pool_;
+  net::ObjectPool<Tunnel>& pool_;
   Duration idle_timeout_;
   End client_;
   End server_;
@@ -75,15 +75,18 @@ class WebSocket final : public net::Link {
   std::shared_ptr<const void> token_;
   /// When the phase ends, however busy the peers are.
   TimePoint phase_ends_ = TimePoint::max();
-  /// Of what the server sends.
+  bool websocket_;
+  /// An end has broken off, and not merely stopped sending.
+  bool failed_ = false;
+  /// Of what a WebSocket's server sends.
   FrameTracker frames_;
   Phase phase_ = Phase::open;
 };
 
-/// The WebSockets of one server.
-class WebSockets {
+/// The tunnels of one server.
+class Tunnels {
  public:
-  WebSockets(net::Loop& loop, Duration idle_timeout)
+  Tunnels(net::Loop& loop, Duration idle_timeout)
       : loop_(loop), idle_timeout_(idle_timeout), pool_(loop) {}
 
   void open(net::Socket& client, const Switched& server, const Peer& peer);
@@ -95,7 +98,7 @@ class WebSockets {
   net::Loop& loop_;
   Duration idle_timeout_;
   TimePoint last_leaves_ = TimePoint::max();
-  net::ObjectPool<WebSocket> pool_;
+  net::ObjectPool<Tunnel> pool_;
 };
 
 }  // namespace seawall::http

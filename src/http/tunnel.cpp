@@ -1,4 +1,4 @@
-#include "http/websocket.hpp"
+#include "http/tunnel.hpp"
 
 #include <algorithm>
 
@@ -42,28 +42,29 @@ void FrameTracker::take_head_byte(std::uint8_t byte) noexcept {
   head_size_ = 0;
 }
 
-WebSocket::WebSocket(net::Loop& loop, net::ObjectPool<WebSocket>& pool, Duration idle_timeout,
-                     net::Socket& client, const Switched& server, std::shared_ptr<const void> token)
+Tunnel::Tunnel(net::Loop& loop, net::ObjectPool<Tunnel>& pool, Duration idle_timeout,
+               net::Socket& client, const Switched& server, std::shared_ptr<const void> token)
     : loop_(loop),
       pool_(pool),
       idle_timeout_(idle_timeout),
       client_(loop, *this),
       server_(loop, *this),
       timer_(loop, [this] { on_timer(); }),
-      token_(std::move(token)) {
+      token_(std::move(token)),
+      websocket_(same(server.protocol, "websocket")) {
   client_.socket.take_over(client, client.unread());
   server_.socket.take_over(server.socket, server.unread);
   timer_.set(due());
 }
 
-void WebSocket::leave_at(TimePoint time) {
+void Tunnel::leave_at(TimePoint time) {
   if (phase_ == Phase::open) {
     phase_ends_ = std::min(phase_ends_, time);
     timer_.set(due());
   }
 }
 
-void WebSocket::leave_if_able() {
+void Tunnel::leave_if_able() {
   if (phase_ == Phase::leaving && frames_.between_frames()) {
     phase_ = Phase::left;
     if (!frames_.saw_close() && !client_.shut) {
@@ -72,14 +73,14 @@ void WebSocket::leave_if_able() {
   }
 }
 
-std::size_t WebSocket::relay(End& from, std::string_view bytes) {
+std::size_t Tunnel::relay(End& from, std::string_view bytes) {
   End& to = opposite(from);
   std::size_t used = bytes.size();
   if (to.ended && to.socket.broken()) {
     close();
     return used;
   }
-  if (&from == &server_) {
+  if (&from == &server_ && websocket_) {
     if (phase_ == Phase::left) {
       return used;
     }
@@ -94,9 +95,10 @@ std::size_t WebSocket::relay(End& from, std::string_view bytes) {
   return used;
 }
 
-// The peers detect a clean end by the Close frame, so any end is passed on the same way, after the
-// data.
-void WebSocket::take_end(End& from) {
+// The peers detect a clean end by their own protocol, so any end is passed on the same way, after
+// the data.
+void Tunnel::take_end(End& from, int error) {
+  failed_ = failed_ || error != 0;
   from.ended = true;
   End& to = opposite(from);
   to.socket.flush();
@@ -105,7 +107,7 @@ void WebSocket::take_end(End& from) {
   }
 }
 
-void WebSocket::resume(End& to) {
+void Tunnel::resume(End& to) {
   End& from = opposite(to);
   from.socket.pause(false);
   if (!from.ended || std::exchange(to.shut, true)) {
@@ -119,16 +121,18 @@ void WebSocket::resume(End& to) {
   }
 }
 
-TimePoint WebSocket::due() const {
+TimePoint Tunnel::due() const {
   const TimePoint active_at = std::max(client_.socket.active_at(), server_.socket.active_at());
-  const Duration max_wait = client_.shut || server_.shut ? close_timeout : idle_timeout_;
+  // Other protocols go on after a half-close, as a command does after the end of its input.
+  const bool closing = (client_.shut || server_.shut) && (websocket_ || failed_);
+  const Duration max_wait = closing ? close_timeout : idle_timeout_;
   return phase_ == Phase::open ? std::min(phase_ends_, engine::after(active_at, max_wait))
                                : phase_ends_;
 }
 
-void WebSocket::on_timer() {
+void Tunnel::on_timer() {
   if (due() <= loop_.now()) {
-    if (phase_ != Phase::open || client_.shut || server_.shut) {
+    if (!websocket_ || phase_ != Phase::open || client_.shut || server_.shut) {
       close();
       return;
     }
@@ -139,24 +143,24 @@ void WebSocket::on_timer() {
   timer_.set(due());
 }
 
-void WebSocket::close() {
+void Tunnel::close() {
   timer_.cancel();
   client_.socket.close();
   server_.socket.close();
   pool_.retire(*this);
 }
 
-void WebSockets::open(net::Socket& client, const Switched& server, const Peer& peer) {
+void Tunnels::open(net::Socket& client, const Switched& server, const Peer& peer) {
   pool_.add(loop_, pool_, idle_timeout_, client, server, peer.token).leave_at(last_leaves_);
 }
 
-void WebSockets::end_within(Duration span) {
+void Tunnels::end_within(Duration span) {
   last_leaves_ = std::min(last_leaves_, engine::after(loop_.now(), span));
   int count = 0;
-  pool_.for_each([&count](const WebSocket& /*each*/) { ++count; });
+  pool_.for_each([&count](const Tunnel& /*each*/) { ++count; });
   int turn = 0;
   pool_.for_each(
-      [&](WebSocket& each) { each.leave_at(engine::after(loop_.now(), span / count * ++turn)); });
+      [&](Tunnel& each) { each.leave_at(engine::after(loop_.now(), span / count * ++turn)); });
 }
 
 }  // namespace seawall::http
