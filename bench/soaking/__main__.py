@@ -1,7 +1,9 @@
-"""Soaks the proxy in faults, reloads and clients that hang up, over HTTP/1.1 and HTTP/2.
+"""Soaks the proxy in faults, reloads, DNS changes, floods and clients that hang up, over HTTP/1.1,
+HTTP/2, gRPC and WebSocket.
 
-Fails unless every request gets exactly one answer, and its own; every permit comes back; and
-descriptors and memory stay flat. Memory is judged only in a run of ten minutes or more.
+Fails unless every request gets exactly one answer, and its own; every permit comes back; memory
+stays within one and a half times its ceiling; and descriptors and memory stay flat. Whether memory
+is flat is judged only in a run of ten minutes or more.
 $SEAWALL names another program, such as a sanitized one.
 """
 import argparse
@@ -10,6 +12,7 @@ import json
 import os
 import pathlib
 import random
+import re
 import signal
 import ssl
 import subprocess
@@ -18,11 +21,15 @@ import tempfile
 import urllib.request
 
 from soaking.errands import Books
+from soaking.flood import Flood
 from soaking.links import Http1, Http2
+from soaking.names import NAME, NameServer
 from soaking.peers import PATIENCE, PROTOCOLS, Client, Replica, reserve_port
+from soaking.streams import Streams
 
 PROGRAM = os.environ.get("SEAWALL", pathlib.Path(__file__).parent / "../../build/seawall")
 CLIENTS_OF_A_KIND = 6
+STREAMS_OF_A_KIND = 3
 BULKHEAD = 3
 MIB = 1 << 20
 
@@ -36,10 +43,15 @@ def tls_context(purpose, protocol):
 
 
 class Soak:
-    def __init__(self):
+    def __init__(self, ceiling):
         self.books = Books()
-        self.holders = [reserve_port() for _ in range(3)]
-        self.plain, self.secure, self.admin = (held.getsockname()[1] for held in self.holders)
+        self.ceiling = ceiling * MIB
+        self.holders = [reserve_port() for _ in range(4)]
+        self.plain, self.secure, self.flooded, self.admin = (
+            held.getsockname()[1] for held in self.holders)
+        self.names, self.streams, self.flood = (
+            part(self.books) for part in (NameServer, Streams, Flood))
+        self.busiest = 0
         self.replicas = [
             Replica(self.books, Http1, "http"), Replica(self.books, Http2, "h2c"),
             *(Replica(self.books, protocol, "https", tls_context(ssl.Purpose.CLIENT_AUTH, name))
@@ -66,23 +78,30 @@ class Soak:
             "limited": {"rate_limit": {"rate": "2/s", "algorithm": "leaky_bucket"}},
             "stale": {"fallback": {"stale": "1min"}},
             "keyed": {"upstream": "steady", "idempotency": {"keep": "2min", "finish_within": "3s"}},
+            "soak.Echo": {"upstream": "grpc"},
+            "chat": {"upstream": "websocket"},
         }
+        identity = {"tls": {"certificate": "soak.pem", "key": "soak.key"}}
         pathlib.Path("soak.yaml").write_text(json.dumps({
             "threads": 2, "admin": self.admin, "access_log": "stdout",
-            "limits": {"stale_size": "1MiB"},
+            "limits": {"stale_size": "1MiB", "memory": self.ceiling},
+            "dns": {"servers": f"127.0.0.1:{self.names.port}", "refresh": "500ms"},
             "listeners": [
                 listener(self.plain, routes),
-                listener(self.secure, routes) | {
-                    "tls": {"certificate": "soak.pem", "key": "soak.key"}}],
+                listener(self.secure, routes) | identity,
+                {"address": self.flooded, "routes": {"upstream": "flood"}} | identity],
             "upstreams": {
+                "grpc": {"endpoints": f"h2c://{NAME}:{self.streams.grpc_port}"},
+                "websocket": {"endpoints": f"{NAME}:{self.streams.websocket_port}"},
+                "flood": {"endpoints": f"{NAME}:{self.flood.port}"},
                 app: upstream(random.sample(self.replicas, random.randint(3, 4))) | {
                     "concurrency": random.choice(["on", {"limit": 4}]),
                     "breaker": {"window": "2s"}, "health": {"path": "/health"}},
                 "steady": upstream(self.replicas)}}))
 
     async def start(self):
-        for replica in self.replicas:
-            await replica.start()
+        for server in [self.names, self.streams, self.flood, *self.replicas]:
+            await server.start()
         self.configure()
         with open("log", "w") as log:
             self.proxy = await asyncio.create_subprocess_exec(
@@ -91,8 +110,17 @@ class Soak:
             while "admin on" not in pathlib.Path("log").read_text():
                 await asyncio.sleep(0.1)
 
+    async def stop(self):
+        for process in (self.proxy, self.names.process, self.flood.process):
+            if process and process.returncode is None:
+                process.kill()
+                await process.wait()
+        await self.streams.grpc_server.stop(0)
+
     async def read_access_log(self):
         async for text in self.proxy.stdout:
+            if b'"request_id"' not in text:
+                continue
             line = json.loads(text)
             if errand := self.books.open.get(line.get("request_id")):
                 errand.logged.append(line)
@@ -135,6 +163,12 @@ class Soak:
         async with asyncio.TaskGroup() as tasks:
             for client in clients:
                 tasks.create_task(client.run(len(clients) / rate, until))
+            for _ in range(STREAMS_OF_A_KIND):
+                tasks.create_task(self.streams.call(self.plain, until))
+                tasks.create_task(self.streams.chat(self.plain, until))
+            tasks.create_task(self.flood.run(self.flooded, until))
+            tasks.create_task(self.names.change(until))
+            tasks.create_task(self.watch_workers(until))
             tasks.create_task(self.reload(until))
             tasks.create_task(self.cause_outages(until))
             await asyncio.sleep(seconds)
@@ -143,6 +177,19 @@ class Soak:
     def status(self):
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         return json.load(direct.open(f"http://127.0.0.1:{self.admin}/status", timeout=PATIENCE))
+
+    async def watch_workers(self, until):
+        while not until.is_set():
+            status = await asyncio.to_thread(self.status)
+            self.busiest = max(self.busiest, status["worker_busy_ratio"])
+            await asyncio.sleep(1)
+
+    def peak_memory(self):
+        """Without the program's code, which the ceiling leaves out too."""
+        status = pathlib.Path(f"/proc/{self.proxy.pid}/status").read_text()
+        peak, code = (int(re.search(name + r":\s+(\d+)", status)[1]) << 10
+                      for name in ("VmHWM", "RssFile"))
+        return peak - code
 
     def descriptors(self):
         return len(os.listdir(f"/proc/{self.proxy.pid}/fd"))
@@ -202,25 +249,28 @@ class Soak:
         half = len(memory) // 2
         self.books.expect(seconds < 600 or memory[-1] <= max(memory[:half + 1]) * 1.1,
                           "memory grew by over a tenth in the second half")
+        peak = self.peak_memory()
+        print(f"at the peak, {peak / MIB:.1f} MiB under a ceiling of {self.ceiling // MIB}, "
+              f"and a worker {self.busiest:.0%} busy")
+        self.books.expect(peak <= 1.5 * self.ceiling, "memory went far past its ceiling")
+        self.books.expect(len(self.streams.addresses_used) > 1, "DNS changes were not followed")
         await self.fill_bulkheads_and_drain()
         await reading
         self.books.close()
 
 
-async def main(seconds, rate):
+async def main(seconds, rate, ceiling):
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=soak",
                     "-addext", "subjectAltName=DNS:soak", "-keyout", "soak.key", "-out",
                     "soak.pem"], check=True, capture_output=True)
-    soak = Soak()
+    soak = Soak(ceiling)
     try:
         await soak.run(seconds, rate)
     except BaseException:
         soak.books.wrongs.append("the soak broke off")
         raise
     finally:
-        if soak.proxy and soak.proxy.returncode is None:
-            soak.proxy.kill()
-            await soak.proxy.wait()
+        await soak.stop()
         log = pathlib.Path("log").read_text()
         soak.books.counts["breakers opened"] = log.count("breaker opened")
         for what, count in sorted(soak.books.counts.items()):
@@ -234,9 +284,10 @@ async def main(seconds, rate):
 if __name__ == "__main__":
     flags = argparse.ArgumentParser(prog="bench/soak", description=__doc__)
     flags.add_argument("--seconds", type=int, default=1200, help="of load (default: 1200)")
-    flags.add_argument("--rate", type=float, default=50, help="most requests a second (50)")
+    flags.add_argument("--rate", type=float, default=50, help="checked requests a second (50)")
+    flags.add_argument("--ceiling", type=int, default=32, help="on memory, in MiB (32)")
     options = flags.parse_args()
     PROGRAM = os.path.abspath(PROGRAM)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        sys.exit(asyncio.run(main(options.seconds, options.rate)))
+        sys.exit(asyncio.run(main(options.seconds, options.rate, options.ceiling)))
