@@ -41,7 +41,8 @@ Snapshot take_snapshot(const proxy::Proxy& proxy, TimePoint now) {
     snapshot.upstreams.push_back(take_snapshot(upstream, now));
   }
   for (const proxy::Listener& listener : topology->listeners) {
-    for (const proxy::Route& route : listener.routes) {
+    for (const auto& shared : listener.routes) {
+      const proxy::Route& route = *shared;
       UpstreamSnapshot& upstream = snapshot.upstreams[route.config.upstream];
       route.state->traffic.read_into(upstream.routes[{listener.key, route.config.operation.name}]);
       upstream.fault_injected =

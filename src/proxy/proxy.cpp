@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <malloc.h>
 
 #include "config/address.hpp"
 #include "config/quantities.hpp"
@@ -360,6 +361,8 @@ void Proxy::reload(config::Config config) { state_->reload(std::move(config)); }
 bool Proxy::try_reload(const std::function<config::Config()>& read) {
   try {
     reload(read());
+    // Reading a file takes many times its size, which would count towards the ceiling.
+    malloc_trim(0);
     return true;
   } catch (const std::exception& error) {
     state_->note_failed_reload(error.what());

@@ -25,19 +25,19 @@ auto identity(const config::Route& route, const Upstream& upstream) {
   return std::tie(route.host, route.prefix, route.operation.name, route.guarded, upstream.cluster);
 }
 
-void add_routes(Listener& listener, const Listener* before, const std::vector<Upstream>& upstreams,
-                TimePoint now) {
-  std::map<decltype(identity({}, upstreams.front())), std::shared_ptr<RouteState>> known;
+void add_routes(Listener& listener, const Listener* before,
+                const std::vector<std::shared_ptr<const Upstream>>& upstreams, TimePoint now) {
+  std::map<decltype(identity({}, *upstreams.front())), std::shared_ptr<RouteState>> known;
   if (before != nullptr) {
-    for (const Route& route : before->routes) {
-      known.emplace(identity(route.config, route.upstream), route.state);
+    for (const auto& route : before->routes) {
+      known.emplace(identity(route->config, route->upstream), route->state);
     }
   }
   for (const config::Route& route : listener.config.routes) {
-    const Upstream& upstream = upstreams.at(route.upstream);
-    const auto kept = known.extract(identity(route, upstream));
-    listener.routes.push_back(
-        {route, upstream, kept ? kept.mapped() : fresh_state(route, upstream, now)});
+    const auto& upstream = upstreams.at(route.upstream);
+    const auto kept = known.extract(identity(route, *upstream));
+    listener.routes.push_back(std::make_shared<Route>(
+        Route{route, upstream, kept ? kept.mapped() : fresh_state(route, *upstream, now)}));
   }
 }
 
@@ -72,6 +72,7 @@ Topology::Topology(config::Config settings, const Topology* previous, EventLog& 
              .websocket_idle_timeout = config.limits.websocket_idle_timeout},
       stale(previous != nullptr ? previous->stale : std::make_shared<StaleCache>()),
       rejections(previous != nullptr ? previous->rejections : std::make_shared<Rejections>()) {
+  std::vector<std::shared_ptr<const Upstream>> for_routes;
   for (const config::Upstream& each : config.upstreams) {
     const Upstream* before =
         previous != nullptr ? previous->find_upstream(each.guard.name) : nullptr;
@@ -81,6 +82,7 @@ Topology::Topology(config::Config settings, const Topology* previous, EventLog& 
                                       .recent_for = each.pool.write_idle_timeout};
     const auto cluster = before != nullptr ? before->cluster : std::make_shared<Cluster>(log, now);
     upstreams.push_back({each, options, cluster, cluster->dependency()});
+    for_routes.push_back(std::make_shared<Upstream>(upstreams.back()));
   }
   for (const config::Listener& each : config.listeners) {
     // Several may ask for port 0, and are then told apart by their order.
@@ -89,7 +91,7 @@ Topology::Topology(config::Config settings, const Topology* previous, EventLog& 
       key += '+';
     }
     const Listener* before = previous != nullptr ? previous->find_listener(key) : nullptr;
-    add_routes(listeners.emplace_back(each, std::move(key)), before, upstreams, now);
+    add_routes(listeners.emplace_back(each, std::move(key)), before, for_routes, now);
   }
 }
 
@@ -100,7 +102,8 @@ void Topology::take_effect(TimePoint now) {
     upstream.cluster->configure(upstream.config, upstream.client_options, now);
   }
   for (const Listener& listener : listeners) {
-    for (const Route& route : listener.routes) {
+    for (const auto& shared : listener.routes) {
+      const Route& route = *shared;
       if (!route.config.guarded) {
         route.guard.dependency().configure(
             config::deadline_only(route.config, route.upstream.config), now);

@@ -18,7 +18,7 @@
 namespace seawall::proxy {
 
 struct Upstream {
-  const config::Upstream& config;
+  config::Upstream config;
   http::ClientOptions client_options{};
   /// These two are the same in every topology that has an upstream of this name.
   std::shared_ptr<Cluster> cluster{};
@@ -39,15 +39,17 @@ struct RouteState {
   TrafficMeter traffic;
 };
 
+/// Refers to nothing else in its topology, so a long stream keeps only its own route.
 struct Route {
   /// Its own, or else its upstream's.
   [[nodiscard]] Duration deadline() const {
     return config.operation.deadline.value_or(upstream.config.guard.deadline);
   }
 
-  const config::Route& config;
-  const Upstream& upstream;
+  const config::Route config;
+  const std::shared_ptr<const Upstream> shared_upstream;
   std::shared_ptr<RouteState> state;
+  const Upstream& upstream = *shared_upstream;
   /// With `guard: off`, this belongs to a dependency of its own that only keeps the deadline.
   engine::Route& guard = state->guard;
 };
@@ -63,11 +65,11 @@ struct Listener {
   net::Address address;
   std::vector<net::Network> trusted_peers;
   Router router;
-  std::deque<Route> routes;
+  std::vector<std::shared_ptr<Route>> routes;
 };
 
 /// Nothing in it is added or removed after construction, and what changes is thread-safe. A reload
-/// makes another, and a request keeps the one that it began with.
+/// makes another, and a request keeps the route that it began with.
 struct Topology {
   /// Shares what `previous`, if there is one, has learned, and changes none of it. Throws
   /// `std::runtime_error` if the configuration cannot be used.

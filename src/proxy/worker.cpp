@@ -41,6 +41,12 @@ http::Limits for_overflow(http::Limits limits) {
   return limits;
 }
 
+bool admit_alike(const Listener& one, const Listener& other) {
+  return one.config.trusted_peers == other.config.trusted_peers &&
+         one.config.outbound == other.config.outbound &&
+         net::TlsServer::admit_alike(one.config.tls.get(), other.config.tls.get());
+}
+
 }  // namespace
 
 Worker::ActiveListener::ActiveListener(Worker& owner, const http::Limits& limits)
@@ -52,6 +58,29 @@ void Worker::ActiveListener::drain(Duration grace, Duration patience) {
   admitted.server.drain(grace);
   admitted.server.end_websockets(patience);
   overflow.server.end_websockets(patience);
+}
+
+void Worker::ActiveListener::follow(std::shared_ptr<Topology> owner, Listener& settings) {
+  topology = std::move(owner);
+  listener = &settings;
+  handles.assign(settings.routes.size(), nullptr);
+  direction = direction_of(settings);
+}
+
+void Worker::ActiveListener::forget_routes() {
+  listener = nullptr;
+  topology.reset();
+  handles = std::vector<std::shared_ptr<Route>>{};
+}
+
+// Requests count their references on a handle of this thread's own, which no other contends for.
+const std::shared_ptr<Route>& Worker::ActiveListener::hold(std::size_t index) {
+  if (!handles[index]) {
+    const std::shared_ptr<Route>& route = listener->routes[index];
+    handles[index] =
+        worker.handles_.emplace_back(std::make_shared<std::shared_ptr<Route>>(route), route.get());
+  }
+  return handles[index];
 }
 
 Worker::Worker(const std::shared_ptr<Topology>& topology, const SharedState& shared,
@@ -84,9 +113,7 @@ Worker::Worker(const std::shared_ptr<Topology>& topology, const SharedState& sha
 }
 
 void Worker::adopt(const std::shared_ptr<Topology>& topology) {
-  // Requests count their references on a handle of this thread's own, which no other contends for.
-  const auto handle = std::make_shared<std::shared_ptr<Topology>>(topology);
-  context_.topology = handles_.emplace_back(handle, topology.get());
+  context_.topology = topology;
   context_.forwarding = Forwarding{topology->config.name};
   context_.replies = LocalReplies{topology->config.name};
 
@@ -94,21 +121,30 @@ void Worker::adopt(const std::shared_ptr<Topology>& topology) {
   for (Listener& listener : topology->listeners) {
     auto& old = before[listener.key];
     const bool stays =
-        old && old->topology->limits == topology->limits &&
-        old->listener->config.trusted_peers == listener.config.trusted_peers &&
-        old->listener->config.outbound == listener.config.outbound &&
-        net::TlsServer::admit_alike(old->listener->config.tls.get(), listener.config.tls.get());
+        old && old->topology->limits == topology->limits && admit_alike(*old->listener, listener);
     auto active =
         stays ? std::move(old) : std::make_unique<ActiveListener>(*this, topology->limits);
-    active->topology = context_.topology;
-    active->listener = &listener;
+    active->follow(topology, listener);
     listeners_.emplace(listener.key, std::move(active));
   }
   for (auto& [key, active] : before) {
     if (active) {
       const Duration timeout = topology->config.drain.timeout;
-      active->drain(std::max(timeout, idle_grace), timeout);
+      const Duration grace = std::max(timeout, idle_grace);
+      active->drain(grace, timeout);
+      // A connection may have a TLS handshake before its grace, and a head after it.
+      const Duration head = active->topology->limits.head_timeout;
+      active->routes_until =
+          engine::after(engine::after(engine::after(loop_.now(), head), grace), head);
       closing_.push_back(std::move(active));
+    }
+  }
+  for (const auto& active : closing_) {
+    const auto successor =
+        active->listener != nullptr ? listeners_.find(active->listener->key) : listeners_.end();
+    if (successor != listeners_.end() &&
+        admit_alike(*active->listener, *successor->second->listener)) {
+      active->follow(topology, *successor->second->listener);
     }
   }
 }
@@ -141,10 +177,10 @@ void Worker::for_each_listener(Visit visit) {
 }
 
 void Worker::drain(Direction direction) {
-  for_each_listener([direction](ActiveListener& active) {
-    if (direction_of(*active.listener) == direction) {
+  for_each_listener([this, direction](ActiveListener& active) {
+    if (active.direction == direction) {
       // The other half is for the clients to answer in, and for the outbound listeners.
-      active.drain(idle_grace, active.topology->config.drain.timeout / 2);
+      active.drain(idle_grace, context_.topology->config.drain.timeout / 2);
     }
   });
 }
@@ -164,7 +200,12 @@ void Worker::close_idle_clients(std::size_t count) {
 // What a request lets go of is destroyed here, where none of it is on the stack.
 void Worker::sweep() {
   std::erase_if(closing_, [](const auto& each) { return holders(each->token) == 0; });
-  std::erase_if(handles_, [](const auto& topology) { return topology.use_count() == 1; });
+  for (const auto& active : closing_) {
+    if (loop_.now() >= active->routes_until) {
+      active->forget_routes();
+    }
+  }
+  std::erase_if(handles_, [](const auto& route) { return route.use_count() == 1; });
   context_.pools.sweep();
   context_.memory.reset(exchanges_.size());
   if (shared_.resources.short_of_memory()) {
@@ -175,15 +216,17 @@ void Worker::sweep() {
 }
 
 void Worker::route(http::ServerStream& client, const ConnectionGroup& group) {
-  const ActiveListener& active = group.active;
+  ActiveListener& active = group.active;
   const http::RequestHead& head = client.request();
-  const Match match = active.listener->router.match(head.authority, head.target, target_);
-  Route* route = match.route ? &active.listener->routes[*match.route] : nullptr;
+  const Match match = active.listener != nullptr
+                          ? active.listener->router.match(head.authority, head.target, target_)
+                          : Match{};
+  const Route* route = match.route ? active.listener->routes[*match.route].get() : nullptr;
   LoggedStream* logged = make_logged_stream();
   http::ServerStream& stream = logged != nullptr ? logged->begin(client, route) : client;
   const bool keyed = route != nullptr && concerns_keys(head, *route);
   const Earlier earlier = keyed ? Earlier::may_have_run : Earlier::none;
-  if (route == nullptr) {
+  if (!match.route) {
     context_.reject(stream, match.ambiguous ? ambiguous_path : no_route);
   } else if (const Problem* ceiling = ceiling_in_way(group); ceiling && route->config.guarded) {
     context_.shed(stream, *ceiling, earlier);
@@ -192,10 +235,11 @@ void Worker::route(http::ServerStream& client, const ConnectionGroup& group) {
   } else if (repeats_a_key(head, *route)) {
     context_.reject(stream, repeated_key, {}, earlier);
   } else if (keyed) {
-    keyed_.add(context_, shared_.stores, keyed_, active.hold(*route)).begin(stream, match.target);
+    keyed_.add(context_, shared_.stores, keyed_, active.hold(*match.route))
+        .begin(stream, match.target);
     watch_for_lag();
   } else if (forwards_left(head) != 0) {
-    exchanges_.reuse(context_).begin(stream, active.hold(*route), match.target);
+    exchanges_.reuse(context_).begin(stream, active.hold(*match.route), match.target);
     watch_for_lag();
   } else if (head.method == "TRACE") {
     context_.reject(stream, no_trace);

@@ -68,12 +68,21 @@ class Worker {
     /// WebSockets have `patience` to end in; see `Server::drain` for `grace`.
     void drain(Duration grace, Duration patience);
 
-    [[nodiscard]] std::shared_ptr<Route> hold(Route& route) const { return {topology, &route}; }
+    /// New requests go by `settings`, which is in `owner`.
+    void follow(std::shared_ptr<Topology> owner, Listener& settings);
+    void forget_routes();
+    /// The route of that index.
+    [[nodiscard]] const std::shared_ptr<Route>& hold(std::size_t index);
 
     Worker& worker;
-    /// The last that had these connections' listener.
+    /// The last that would have accepted these connections. Both are null from `routes_until` on.
     std::shared_ptr<Topology> topology;
     Listener* listener = nullptr;
+    /// Null until a route is first used.
+    std::vector<std::shared_ptr<Route>> handles;
+    /// Once the connections drain, the time by which their last requests have begun.
+    TimePoint routes_until = engine::never;
+    Direction direction = Direction::inbound;
     const ConnectionToken token = make_token();
     ConnectionGroup admitted;
     ConnectionGroup overflow;
@@ -94,8 +103,8 @@ class Worker {
   SharedState shared_;
   WorkerLoad load_;
   net::ObjectPool<LoggedStream> logged_;
-  /// On every topology that is still in use here.
-  std::vector<std::shared_ptr<Topology>> handles_;
+  /// On every route that is still in use here.
+  std::vector<std::shared_ptr<Route>> handles_;
   /// Before the exchanges, which refer to what these own.
   net::ObjectPool<IdempotentExchange> keyed_{loop_};
   net::ObjectPool<Exchange> exchanges_;

@@ -232,6 +232,27 @@ class MemoryCeiling(Confined):
         families = re.findall(r"^# TYPE (\w+)", text, re.MULTILINE)
         self.assertEqual(len(families), len(set(families)))
 
+    def test_an_open_stream_does_not_keep_the_configuration_that_it_began_under(self):
+        def stream(service):
+            service.wfile.write(ENDLESS)
+            service.rfile.read()
+
+        def open_stream_and_reload(**changes):
+            wire = self.connect()
+            wire.sendall(b"GET /1 HTTP/1.1\r\nHost: a\r\n\r\n")
+            self.assertEqual(wire.recv(12, socket.MSG_WAITALL), b"HTTP/1.1 200")
+            self.reload(**changes)
+
+        self.start_with_many_routes(2000, behave=stream)
+        for _ in range(2):
+            open_stream_and_reload()
+        before = self.memory("VmRSS")
+        for number in range(5):
+            open_stream_and_reload()
+            # A change of limits drains the listener's connections.
+            open_stream_and_reload(limits={"head_fields": 100 + number})
+        self.eventually(lambda: self.memory("VmRSS") - before < 8 * MIB)
+
 
 if __name__ == "__main__":
     unittest.main()

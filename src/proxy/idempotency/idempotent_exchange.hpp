@@ -63,7 +63,6 @@ class IdempotentExchange final : public net::Link, private http::StreamHandler {
   WorkerContext& worker_;
   Stores& stores_;
   net::ObjectPool<IdempotentExchange>& pool_;
-  /// Keeps its topology alive.
   std::shared_ptr<Route> route_;
   Stores::Share memory_;
   /// Unless it is one of those that are let past the memory ceiling.

@@ -103,7 +103,6 @@ class Exchange final : public net::Link, private http::StreamHandler, private en
   Phase phase_ = Phase::idle;
 
   http::ServerStream* client_ = nullptr;
-  /// Keeps its topology alive.
   std::shared_ptr<Route> route_;
   std::string target_;
   /// Unless it is one of those that are let past the memory ceiling.
