@@ -23,7 +23,9 @@ enum class EventKind : std::uint8_t {
   refused,       ///< A call or a retry was refused for `reason`.
   would_refuse,  ///< The same in `observe` mode, where it went ahead.
   fault_injected,
-  limit_changed,  ///< A limit in force has moved by a quarter or more since its last event.
+  limit_changed,     ///< A limit in force has moved by a quarter or more since its last event.
+  throttle_started,  ///< The throttle has begun to refuse calls.
+  throttle_ended,
 };
 
 [[nodiscard]] std::string_view to_string(EventKind kind) noexcept;

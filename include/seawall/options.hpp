@@ -28,7 +28,7 @@ struct RetryOptions {
   Duration base = std::chrono::milliseconds{25};
   Duration cap = std::chrono::seconds{1};
   /// Retries and hedges together, as a share of the last 10 s of calls. This is the extra load that
-  /// a failing dependency gets. All operations draw on the guard's budget, whatever theirs says.
+  /// a failing dependency gets. The guard's value applies to all of its operations.
   Ratio budget = 10_pct;
   /// The retries that 10 s allow however few the calls, so that a quiet client can retry too.
   int budget_floor = 10;
@@ -53,15 +53,15 @@ enum class BreakerForce : std::uint8_t { none, open, closed };
 
 struct BreakerOptions {
   bool enabled = true;
-  /// Opens at this share of failed attempts. Lower values refuse more calls that would succeed.
+  /// Opens at this share of failed calls. Lower values refuse more calls that would succeed.
   Ratio failure_rate = 50_pct;
   /// An attempt that takes longer than this is slow.
   Duration slow_call = off;
-  /// Opens at this share of slow attempts.
+  /// Opens at this share of slow calls.
   Ratio slow_call_rate = 50_pct;
   /// How far back the rates look. A longer window is steadier, and slower to notice an outage.
   Duration window = std::chrono::seconds{10};
-  /// No verdict is reached on fewer attempts than this in the window.
+  /// No verdict is reached on fewer calls than this in the window.
   int min_calls = 20;
   /// The first cool-down. It doubles, with jitter, each time that the probes fail.
   Duration open_for = std::chrono::milliseconds{500};

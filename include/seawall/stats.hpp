@@ -70,6 +70,8 @@ struct OperationStats {
   /// Its own breaker and throttle, which act beside the dependency's.
   BreakerState breaker = BreakerState::closed;
   bool throttled = false;
+  /// The evidence on which its breaker or throttle acts; empty while neither does.
+  std::string refusal_cause{};
 };
 
 /// Counts run from the guard's creation and cover all of its operations. Each is exact, but they

@@ -52,6 +52,24 @@ Json json_of(const RouteName& name, const proxy::Traffic& traffic) {
           {"fallbacks", traffic.fallbacks}};
 }
 
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json json_of(const OperationStats& operation) {
+  return {{"name", operation.name},
+          {"calls", operation.calls},
+          {"successes", operation.successes},
+          {"refusals", operation.refusals},
+          {"in_flight", operation.in_flight},
+          {"usual_in_flight", rounded(operation.usual_in_flight)},
+          {"latency_seconds", seconds(operation.latency)},
+          {"unloaded_latency_seconds", seconds(operation.unloaded_latency)},
+          {"limit", or_null(operation.limit)},
+          {"limit_cause", text_or_null(operation.limit_cause)},
+          {"breaker", to_string(operation.breaker)},
+          {"throttled", operation.throttled},
+          {"refusal_cause", text_or_null(operation.refusal_cause)}};
+}
+
 Json json_of(const engine::Overrides& overrides, TimePoint now) {
   Json json = Json::object();
   if (overrides.breaker != BreakerForce::none) {
@@ -75,7 +93,7 @@ Json json_of(const UpstreamSnapshot& upstream, TimePoint now) {
   Json replicas = Json::array();
   for (const auto& [stats, drained] : upstream.replicas) {
     replicas.push_back({{"address", stats.address},
-                        {"zone", stats.zone.empty() ? Json() : Json(stats.zone)},
+                        {"zone", text_or_null(stats.zone)},
                         {"available", stats.available},
                         {"drained", drained},
                         {"in_flight", stats.in_flight},
@@ -86,6 +104,10 @@ Json json_of(const UpstreamSnapshot& upstream, TimePoint now) {
     routes.push_back(json_of(name, traffic));
   }
   const Stats& stats = upstream.stats;
+  Json operations = Json::array();
+  for (const OperationStats& operation : stats.operations) {
+    operations.push_back(json_of(operation));
+  }
   return {{"name", upstream.name},
           {"observe", upstream.observing},
           {"breaker", to_string(stats.breaker)},
@@ -103,7 +125,8 @@ Json json_of(const UpstreamSnapshot& upstream, TimePoint now) {
           {"overrides", json_of(upstream.overrides, now)},
           {"phi_threshold", or_null(upstream.phi_threshold)},
           {"replicas", replicas},
-          {"routes", routes}};
+          {"routes", routes},
+          {"operations", operations}};
 }
 
 Json json_of(const Snapshot& snapshot) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
+#include <map>
 #include <memory>
 #include <optional>
 #include <sstream>
@@ -183,6 +184,39 @@ void add_guard(Exposition& out, const Labels& upstream, const Stats& stats) {
   }
 }
 
+// Several routes may have an operation of the same name, and a series may appear only once.
+std::map<std::string_view, OperationStats> merged_by_name(
+    const std::vector<OperationStats>& operations) {
+  std::map<std::string_view, OperationStats> merged;
+  for (const OperationStats& each : operations) {
+    OperationStats& sum = merged[each.name];
+    sum.calls += each.calls;
+    sum.successes += each.successes;
+    sum.refusals += each.refusals;
+    sum.in_flight += each.in_flight;
+    sum.limit = std::max(sum.limit, each.limit);
+    sum.breaker = std::max(sum.breaker, each.breaker);
+    sum.throttled = sum.throttled || each.throttled;
+  }
+  return merged;
+}
+
+void add_operation(Exposition& out, const Labels& operation, const OperationStats& stats) {
+  for (const auto& [outcome, count] :
+       {std::pair{"success", stats.successes}, std::pair{"refused", stats.refusals},
+        std::pair{"other", stats.calls - stats.successes - stats.refusals}}) {
+    out.counter("seawall_operation_requests_total", "Requests, by how they ended.",
+                with(operation, "outcome", outcome), count);
+  }
+  out.gauge("seawall_operation_in_flight", "Attempts under way.", operation, stats.in_flight);
+  out.gauge("seawall_operation_limited", "1 while an adaptive limit holds it back.", operation,
+            stats.limit.has_value());
+  out.gauge("seawall_operation_breaker_open", "1 while its own breaker is open or half open.",
+            operation, stats.breaker != BreakerState::closed);
+  out.gauge("seawall_operation_throttled", "1 while its own throttle refuses requests.", operation,
+            stats.throttled);
+}
+
 void add_overrides(Exposition& out, const Labels& upstream, const UpstreamSnapshot& snapshot) {
   out.gauge("seawall_upstream_breaker_forced", "1 while the breaker is held open or closed.",
             upstream, snapshot.forced != BreakerForce::none);
@@ -216,6 +250,7 @@ class Scrape {
     }};
     Section routes;
     Section upstreams;
+    Section operations;
     for (const UpstreamSnapshot& upstream : snapshot_.upstreams) {
       for (const auto& route : upstream.routes) {
         routes.emplace_back([&upstream, &route](Exposition& out) {
@@ -226,6 +261,12 @@ class Scrape {
               traffic);
         });
       }
+      for (const auto& operation : merged_by_name(upstream.stats.operations)) {
+        operations.emplace_back([&upstream, operation](Exposition& out) {
+          const auto& [name, stats] = operation;
+          add_operation(out, with({{"upstream", upstream.name}}, "operation", name), stats);
+        });
+      }
       upstreams.emplace_back([&upstream](Exposition& out) {
         const Labels labels{{"upstream", upstream.name}};
         add_guard(out, labels, upstream.stats);
@@ -233,7 +274,8 @@ class Scrape {
         add_replicas(out, labels, upstream);
       });
     }
-    sections_ = {std::move(process), std::move(routes), std::move(upstreams)};
+    sections_ = {std::move(process), std::move(routes), std::move(upstreams),
+                 std::move(operations)};
   }
   Scrape(const Scrape&) = delete;
   Scrape& operator=(const Scrape&) = delete;

@@ -57,11 +57,18 @@ Reader into_failure(std::optional<Outcome>& error) {
   };
 }
 
+Key min_limit_key(ConcurrencyOptions& options) { return {"min_limit", into(options.min_limit)}; }
+
+Key min_limit_key(BulkheadOptions& /*options*/) {
+  return refused("min_limit", "is for an upstream; only an upstream's limit tunes itself");
+}
+
 template <class Options>
 Reader into_slots(Options& options, std::string& key_header) {
   return [&](const Setting& setting) {
     options.enabled = setting.read_switchable({
         chief({"limit", into(options.limit)}),
+        min_limit_key(options),
         {"per_key", into(options.per_key)},
         {"key_header", into(key_header, parse_token)},
         {"queue", into_or_off(options.queue, 0)},

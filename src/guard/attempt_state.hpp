@@ -26,11 +26,12 @@ struct AttemptState {
 
   /// How an attempt came to its end.
   enum class End : std::uint8_t {
-    reported,  ///< By its driver, or by an injected fault.
-    overran,   ///< Reported, after its time was up.
-    excused,   ///< Reported, but the call is resent elsewhere, so the breaker ignores it.
-    hung_up,   ///< Its caller left.
-    dropped,   ///< It lost to a hedge, or proved nothing.
+    reported,    ///< By its driver, or by an injected fault.
+    overran,     ///< Reported, after its time was up.
+    excused,     ///< Reported, but the call is resent elsewhere, so the breaker ignores it.
+    superseded,  ///< Reported, but a retry or a hedge will decide how the call ends.
+    hung_up,     ///< Its caller left.
+    dropped,     ///< It lost to a hedge, or proved nothing.
   };
 
   [[nodiscard]] static End end_of(const Report& report) noexcept {
@@ -39,8 +40,11 @@ struct AttemptState {
 
   /// Reports the outcome to each mechanism. The attempt keeps only what a streamed answer still
   /// needs: permits of fixed limits, and its load on the replica.
-  void settle(Route& route, LatencyProfile& usual, const Verdict& verdict, End end, unsigned shard,
-              Random& random, TimePoint now);
+  void settle(Route& route, OperationRecord& operation, const Verdict& verdict, End end,
+              unsigned shard, Random& random, TimePoint now);
+
+  /// An error is not held against the replica if the operation fails on others too.
+  void report_to_replica(const ReplicaReport& report, FailureSpread& spread, TimePoint now);
 
   void set_waiting_on_caller(bool waiting, TimePoint now) noexcept;
 
@@ -109,10 +113,11 @@ inline void AttemptState::set_waiting_on_caller(bool waiting, TimePoint now) noe
   waiting_on_caller_since = waiting ? now : never;
 }
 
-inline void AttemptState::settle(Route& route, LatencyProfile& usual, const Verdict& verdict,
+inline void AttemptState::settle(Route& route, OperationRecord& operation, const Verdict& verdict,
                                  End end, unsigned shard, Random& random, TimePoint now) {
   SEAWALL_DEBUG_CHECK(stage != Stage::ended);
   stage = Stage::ended;
+  LatencyProfile& usual = operation.latency();
   const bool waiting_on_caller = waiting_on_caller_since != never;
   if (waiting_on_caller) {
     set_waiting_on_caller(false, now);
@@ -140,28 +145,41 @@ inline void AttemptState::settle(Route& route, LatencyProfile& usual, const Verd
   }
 
   Dependency& dependency = route.dependency();
-  if (pick && !injected) {
-    pick.report({.outcome = outcome,
-                 .server_fault = verdict.server_fault,
-                 .latency = latency,
-                 .typical = alone && !stalled ? usual.typical() : 0s},
-                now);
-  }
-  if (outcome == Outcome::success && alone && !stalled) {
-    usual.record(latency, now);
-  }
-  settle_limits(signal, now);
   const bool limited = dependency.limit().imposed() ||
                        (locality == Locality::remote && dependency.spillover_limit().imposed());
-  const bool reported = end == End::reported || end == End::overran;
-  dependency.gate().settle(
+  const bool reported = end == End::reported || end == End::overran || end == End::superseded;
+  const bool confined = dependency.gate().settle(
       gate_permit,
       {.outcome = reported ? outcome : Outcome::ignored,
        .latency = latency,
        .criticality = plan.criticality,
        .limited = limited,
-       .late_success = verdict.outcome == Outcome::success && outcome == Outcome::timeout},
+       .late_success = verdict.outcome == Outcome::success && outcome == Outcome::timeout,
+       .superseded = end == End::superseded},
       shard, random, now);
+  if (pick && !injected) {
+    report_to_replica({.outcome = outcome,
+                       .server_fault = verdict.server_fault,
+                       .latency = latency,
+                       .typical = alone && !stalled ? usual.typical() : 0s},
+                      operation.failure_spread(), now);
+  }
+  if (outcome == Outcome::success && alone && !stalled) {
+    usual.record(latency, now);
+  }
+  // A service that turns one caller away, and serves the others, is not short of capacity.
+  settle_limits(confined && signal == LoadSignal::overloaded ? LoadSignal::nothing : signal, now);
+}
+
+inline void AttemptState::report_to_replica(const ReplicaReport& report, FailureSpread& spread,
+                                            TimePoint now) {
+  if (served(report)) {
+    spread.add_success();
+  }
+  const bool error = report.outcome == Outcome::transient ||
+                     (report.outcome == Outcome::permanent && report.server_fault);
+  pick.report(error && spread.add_failure(static_cast<int>(pick.id())) ? ReplicaReport{} : report,
+              now);
 }
 
 }  // namespace seawall::engine

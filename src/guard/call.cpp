@@ -144,7 +144,8 @@ Call::AdmitResult Call::admit(AttemptState& attempt, TimePoint now) {
 }
 
 bool Call::pass_gate(AttemptState& attempt, TimePoint now) {
-  const auto refusal = dependency_.gate().admit(attempt.gate_permit, criticality_, random_, now);
+  const auto refusal =
+      dependency_.gate().admit(attempt.gate_permit, traits(), criticality_, random_, now);
   return !refusal || !refuse(*refusal, now);
 }
 

@@ -116,7 +116,8 @@ class Call {
 
   // call_recovery.cpp: retries, hedges and injected faults.
   void fail(AttemptId id, const Report& report, bool answered, TimePoint now);
-  void follow_up(const RetryDecision& decision, TimePoint now);
+  [[nodiscard]] bool secure_retry(const RetryDecision& decision, TimePoint now);
+  void back_off(const RetryDecision& decision, TimePoint now);
   void hedge(TimePoint now);
   [[nodiscard]] bool abandon(AttemptId id, TimePoint now);
   void inject_fault(AttemptState& attempt, TimePoint now);
@@ -124,11 +125,14 @@ class Call {
   [[nodiscard]] bool has_untried_replica(TimePoint now);
 
   void settle(AttemptId id, const Verdict& verdict, AttemptState::End end, TimePoint now) {
-    attempts_[id].settle(route_, record_.latency(), verdict, end, request_.shard, random_, now);
+    attempts_[id].settle(route_, record_, verdict, end, request_.shard, random_, now);
   }
   /// Settles an attempt that has shown nothing about the dependency.
   void drop(AttemptId id, TimePoint now) {
     settle(id, {.outcome = Outcome::ignored}, AttemptState::End::dropped, now);
+  }
+  [[nodiscard]] CallTraits traits() const noexcept {
+    return {.operation = operation_, .caller = request_.caller, .resource = request_.resource};
   }
   [[nodiscard]] int attempts_under_way() const noexcept;
   void count(Count what) noexcept { dependency_.counters().add(request_.shard, what); }

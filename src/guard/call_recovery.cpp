@@ -63,18 +63,26 @@ void Call::fail(AttemptId id, const Report& report, bool answered, TimePoint now
   overloads_ += verdict.outcome == Outcome::overload ? 1 : 0;
   fresh_connection_ = fresh_connection_ || report.stale_connection;
 
+  const bool decisive = verdict.outcome == Outcome::permanent;
+  const bool last_under_way = attempts_under_way() == 1;
+  const bool retried = !decisive && last_under_way && secure_retry(decision, now);
   if (failed.stale_connection) {
     drop(id, now);
+  } else if (decision.kind == RetryDecision::Kind::resend) {
+    settle(id, verdict, AttemptState::End::excused, now);
   } else {
-    const bool excused = decision.kind == RetryDecision::Kind::resend;
-    settle(id, verdict, excused ? AttemptState::End::excused : AttemptState::end_of(report), now);
+    const bool superseded = retried || (!decisive && !last_under_way);
+    settle(id, verdict, superseded ? AttemptState::End::superseded : AttemptState::end_of(report),
+           now);
   }
 
-  if (verdict.outcome == Outcome::permanent) {
+  if (decisive) {
     error_.retries_spent = decision.kind == RetryDecision::Kind::spent;
     finish();
-  } else if (attempts_under_way() == 0) {
-    follow_up(decision, now);
+  } else if (retried) {
+    back_off(decision, now);
+  } else if (last_under_way) {
+    finish();
   } else if (decision.kind == RetryDecision::Kind::retry ||
              decision.kind == RetryDecision::Kind::resend) {
     wake_at_ = after(now, verdict.retry_after.value_or(0s));  // The next hedge takes its place.
@@ -86,23 +94,27 @@ void Call::fail(AttemptId id, const Report& report, bool answered, TimePoint now
   }
 }
 
-void Call::follow_up(const RetryDecision& decision, TimePoint now) {
-  SEAWALL_CHECK(phase_ == Phase::in_flight);
+// Returns whether another attempt follows, and takes it from the budget if so.
+bool Call::secure_retry(const RetryDecision& decision, TimePoint now) {
   const bool retry = decision.kind == RetryDecision::Kind::retry;
-  const bool breaker_in_way =
-      dependency_.gate().open_for(now) > decision.wait && !route_.settings().observe;
   const TimePoint due = after(now, decision.wait);
-  const bool in_time = due <= last_start_ && due != never;
   const bool wanted =
-      (retry || decision.kind == RetryDecision::Kind::resend) && in_time && !breaker_in_way;
-  if (!wanted || (retry && !spend_budget(now))) {
-    error_.retries_spent = wanted || decision.kind == RetryDecision::Kind::spent || tries_ > 1;
-    finish();
-    return;
+      (retry || decision.kind == RetryDecision::Kind::resend) && due <= last_start_ &&
+      due != never &&
+      (route_.settings().observe || dependency_.gate().open_for(traits(), now) <= decision.wait);
+  if (wanted && (!retry || spend_budget(now))) {
+    return true;
   }
+  error_.retries_spent = wanted || decision.kind == RetryDecision::Kind::spent || tries_ > 1;
+  return false;
+}
+
+void Call::back_off(const RetryDecision& decision, TimePoint now) {
+  SEAWALL_CHECK(phase_ == Phase::in_flight);
   phase_ = Phase::backoff;
-  next_kind_ = retry ? AttemptKind::retry : AttemptKind::resend;
-  wake_at_ = due;
+  next_kind_ =
+      decision.kind == RetryDecision::Kind::retry ? AttemptKind::retry : AttemptKind::resend;
+  wake_at_ = after(now, decision.wait);
   notify({.kind = EventKind::retry, .at = now, .reason = error_.reason, .wait = decision.wait});
 }
 
@@ -113,7 +125,7 @@ void Call::hedge(TimePoint now) {
   const int most_tries =
       std::max(options.hedge.attempts, options.retry.enabled ? options.retry.attempts : 1);
   if (!resendable_ || request_.attempt > 1 || now > last_start_ || tries_ >= most_tries ||
-      attempts_under_way() >= options.hedge.attempts || !dependency_.gate().healthy() ||
+      attempts_under_way() >= options.hedge.attempts || !dependency_.gate().healthy(operation_) ||
       route_.under_pressure(now)) {
     return;
   }
@@ -155,7 +167,7 @@ void Call::inject_fault(AttemptState& attempt, TimePoint now) {
 }
 
 bool Call::spend_budget(TimePoint now) {
-  const bool allowed = dependency_.gate().try_spend(now);
+  const bool allowed = dependency_.gate().try_spend(operation_, now);
   if (!allowed) {
     count(Count::over_budget);
   }

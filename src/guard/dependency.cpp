@@ -77,11 +77,12 @@ void Dependency::notify(Event event) const {
   }
 }
 
-void Dependency::notify(Event event, OperationId operation, CallerId caller) const {
+void Dependency::notify_about(Event event, std::optional<OperationId> operation,
+                              CallerId caller) const {
   if (has_listener()) {
-    const auto name = operations_[operation].name();
+    const auto name = operation ? operations_[*operation].name() : nullptr;
     const CallerLabel label{caller};
-    event.operation = *name;
+    event.operation = name ? std::string_view{*name} : "";
     event.caller = label.text();
     notify(event);
   }
@@ -89,7 +90,7 @@ void Dependency::notify(Event event, OperationId operation, CallerId caller) con
 
 // The id is about to stand for a new operation. Every mechanism that keeps something for each
 // operation drops it here. This runs under the table's lock, so it must cause no event.
-void Dependency::forget([[maybe_unused]] OperationId id) {}
+void Dependency::forget(OperationId id) { gate_.forget(id); }
 
 std::function<void(Event)> Dependency::notifier() {
   return [this](Event event) { notify(event); };
@@ -108,7 +109,7 @@ Stats Dependency::stats(TimePoint now) {
     }
   }
   stats.under_pressure = under_pressure(now);
-  stats.breaker = gate_.state(now);
+  stats.breaker = gate_.status(now).breaker;
   stats.endpoints = replicas_.stats(now);
   for (const OperationId id : operations_.listed()) {
     stats.operations.push_back(operation_stats(id, now));
@@ -116,8 +117,12 @@ Stats Dependency::stats(TimePoint now) {
   return stats;
 }
 
-OperationStats Dependency::operation_stats(OperationId id, [[maybe_unused]] TimePoint now) {
+OperationStats Dependency::operation_stats(OperationId id, TimePoint now) {
   OperationStats stats = operations_[id].stats();
+  const Gate::Status gate = gate_.status(id, now);
+  stats.breaker = gate.breaker;
+  stats.throttled = gate.throttled;
+  stats.refusal_cause = gate.cause;
   return stats;
 }
 
@@ -166,8 +171,10 @@ OverrideChanges Dependency::review_overrides(TimePoint now) {
   }
   if (now >= overrides_.next_step) {
     AdmittedShare next = overrides_.admission;
+    const Gate::Status gate = gate_.status(now);
+    const bool healthy = gate.breaker == BreakerState::closed && !gate.throttled;
     // With nothing admitted, an open breaker would never learn that it may close.
-    if (next.share == 0_pct || (gate_.healthy() && !under_pressure(now))) {
+    if (next.share == 0_pct || (healthy && !under_pressure(now))) {
       // Rounded, so that ten tenths make a whole.
       const double sum = std::round((next.share.fraction() + next.step.fraction()) * 1e9) / 1e9;
       review.raised_share = next.share = Ratio{std::min(sum, 1.0)};

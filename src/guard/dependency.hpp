@@ -63,7 +63,9 @@ class Dependency {
   /// No lock of the engine's may be held, except that what `configure` causes waits for its end.
   void notify(Event event) const;
   /// The same, for an event that concerns one operation, and perhaps one caller.
-  void notify(Event event, OperationId operation, CallerId caller = anonymous_caller) const;
+  void notify(Event event, OperationId operation, CallerId caller = anonymous_caller) const {
+    notify_about(event, operation, caller);
+  }
 
   [[nodiscard]] Stats stats(TimePoint now);
 
@@ -82,6 +84,7 @@ class Dependency {
   friend class Route;
 
   [[nodiscard]] std::function<void(Event)> notifier();
+  void notify_about(Event event, std::optional<OperationId> operation, CallerId caller) const;
   void forget(OperationId id);
   [[nodiscard]] OperationStats operation_stats(OperationId id, TimePoint now);
   [[nodiscard]] GuardOptions with_forced_breaker(GuardOptions options) const;
@@ -89,7 +92,7 @@ class Dependency {
   Counters counters_;
   OperationTable operations_{[this](OperationId id) { forget(id); }};
   RateLimits rate_limits_;
-  Gate gate_{counters_, notifier()};
+  Gate gate_{counters_, std::bind_front(&Dependency::notify_about, this)};
   ConcurrencyLimit limit_{notifier()};
   ConcurrencyLimit spillover_limit_{{}, AdaptiveLimit::Role::spillover};
   ReplicaSet replicas_{notifier()};

@@ -1,33 +1,34 @@
-// A dependency's breaker, throttle and retry budget, shared between threads.
+// A dependency's breakers, throttles and retry budgets, shared between threads.
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 
 #include "base/check.hpp"
 #include "base/criticality.hpp"
 #include "base/relaxed_atomic.hpp"
+#include "base/sharded.hpp"
 #include "guard/counters.hpp"
-#include "policy/breaker.hpp"
+#include "policy/circuit.hpp"
 #include "policy/retry_budget.hpp"
-#include "policy/throttle.hpp"
 
 namespace seawall::engine {
 
-struct Refusal {
-  Reason reason = Reason::shed;
-  /// `forever` if it is not known.
-  Duration retry_after = forever;
-};
-
-/// The three share one lock, which the common cases do not take. While the gate is `healthy` a
-/// success is only counted, and the counts are flushed into the windows periodically and before any
-/// decision. While the breaker is open a refusal is one atomic load.
+/// A call must pass two circuits: its operation's, and the whole dependency's. The latter counts
+/// only failures of the connection and failures that span operations, and is the one that an
+/// operator forces.
+///
+/// All share one lock, which the common case does not take. While both circuits are calm a success
+/// is only counted, and the counts are flushed into the windows periodically and before a failure
+/// is judged.
 class Gate {
  public:
-  /// Permission for one attempt. One that is released unused frees its probe slot.
+  /// Permission for one attempt. One that is released unused frees its probe slots.
   class Permit {
    public:
     Permit() noexcept = default;
@@ -36,22 +37,27 @@ class Gate {
     ~Permit() { release(); }
 
     void release() noexcept {
-      if (gate_ != nullptr && breaker_permit_.probe_round != 0) {
-        gate_->give_back(breaker_permit_);
+      if (gate_ != nullptr && (own_.is_probe() || shared_.is_probe())) {
+        gate_->give_back(*this);
       }
       gate_ = nullptr;
     }
 
-    /// Whether the breaker has changed state since this was issued.
+    /// Whether a breaker has changed state since this was issued.
     [[nodiscard]] bool outdated() const noexcept {
-      return gate_ != nullptr && gate_->generation_.get() != breaker_permit_.generation;
+      return gate_ != nullptr &&
+             (gate_->whole_.generation != shared_.breaker.generation ||
+              gate_->scope_of(call_.operation).generation != own_.breaker.generation);
     }
 
    private:
     friend class Gate;
 
     Gate* gate_ = nullptr;
-    Breaker::Permit breaker_permit_;
+    CallTraits call_;
+    /// Of the operation's circuit, and of the whole dependency's.
+    Circuit::Permit own_;
+    Circuit::Permit shared_;
   };
 
   struct AttemptResult {
@@ -62,93 +68,136 @@ class Gate {
     bool limited = false;
     /// It is judged as a timeout, and its caller got a success all the same.
     bool late_success = false;
+    /// Another attempt will decide how the call ends, so this one counts only if it is a probe.
+    bool superseded = false;
   };
 
-  Gate(Counters& counters, std::function<void(Event)> notify);
+  struct Status {
+    BreakerState breaker = BreakerState::closed;
+    bool throttled = false;
+    /// Only for an operation.
+    std::string cause{};
+  };
 
-  /// A change of the breaker's state that this brings about causes an event only if `announce`.
+  /// The operation is unset for an event of the whole dependency.
+  using Listener = std::function<void(Event, std::optional<OperationId>, CallerId)>;
+
+  Gate(Counters& counters, Listener notify);
+
+  /// A change of a breaker's state that this brings about causes an event only if `announce`.
   void configure(const GuardOptions& options, TimePoint now, bool announce = true);
+  /// Makes the id that of a new operation. Every id but the first needs this before its first use.
+  void forget(OperationId id);
 
   /// `permit` must be empty.
-  [[nodiscard]] std::optional<Refusal> admit(Permit& permit, Criticality criticality,
-                                             Random& random, TimePoint now) {
+  [[nodiscard]] std::optional<Refusal> admit(Permit& permit, const CallTraits& call,
+                                             Criticality criticality, Random& random,
+                                             TimePoint now) {
     SEAWALL_DEBUG_CHECK(permit.gate_ == nullptr);
-    if (const std::uint32_t generation = healthy_generation_.get();
-        generation != 0 && now < next_flush_.get()) {
+    const OperationScope& scope = scope_of(call.operation);
+    permit.call_ = call;
+    permit.own_ = {.breaker = {.generation = scope.calm_generation}};
+    permit.shared_ = {.breaker = {.generation = whole_.calm_generation}};
+    if (permit.own_.breaker.generation != 0 && permit.shared_.breaker.generation != 0 &&
+        now < scope.next_flush.get()) {
       permit.gate_ = this;
-      permit.breaker_permit_ = {.generation = generation};
       return std::nullopt;
-    }
-    if (const Duration wait = open_for(now); wait > 0s) {
-      return Refusal{.reason = Reason::breaker_open, .retry_after = wait};
     }
     return admit_locked(permit, criticality, random, now);
   }
 
   /// Counts an attempt as ended, and uses up its permit. Without a permit it is only counted.
-  void settle(Permit& permit, const AttemptResult& result, unsigned shard, Random& random,
+  /// Returns whether it failed as its caller's or its resource's calls do, while others succeed.
+  bool settle(Permit& permit, const AttemptResult& result, unsigned shard, Random& random,
               TimePoint now) {
-    if (result.outcome == Outcome::success && permit.gate_ != nullptr &&
-        permit.breaker_permit_.generation == healthy_generation_.get() && now < next_flush_.get() &&
-        result.latency <= slow_call_.get()) {
-      counters_.add(shard, nth(Count::fast_path_successes, result.criticality));
-      permit.release();
-    } else {
-      record(permit, result, shard, random, now);
+    OperationScope& scope = scope_of(permit.call_.operation);
+    if (result.outcome != Outcome::success || permit.gate_ == nullptr ||
+        permit.own_.breaker.generation != scope.calm_generation ||
+        permit.shared_.breaker.generation != whole_.calm_generation ||
+        now >= scope.next_flush.get() || result.latency > slow_call_.get()) {
+      return record(permit, result, shard, random, now);
     }
+    counters_.add(shard, nth(Count::fast_path_successes, result.criticality));
+    scope.successes[shard][static_cast<std::size_t>(result.criticality)].fetch_add(
+        1, std::memory_order_relaxed);
+    permit.release();
+    return false;
   }
 
-  /// Takes one retry or hedge from the budget.
-  [[nodiscard]] bool try_spend(TimePoint now);
+  /// Takes one retry or hedge from the dependency's budget, or else from the operation's own.
+  [[nodiscard]] bool try_spend(OperationId operation, TimePoint now);
 
-  /// What is left of the breaker's cool-down; zero unless it is open.
-  [[nodiscard]] Duration open_for(TimePoint now) const noexcept {
-    return between(now, open_until_.get());
+  /// What is left of the cool-down; zero unless a breaker is open for this call.
+  [[nodiscard]] Duration open_for(const CallTraits& call, TimePoint now);
+  /// Whether no call of the operation may be refused.
+  [[nodiscard]] bool healthy(OperationId operation) const noexcept {
+    return !whole_.restricting && !scope_of(operation).restricting;
   }
-  /// Whether the breaker is `settled` and no throttle is active.
-  [[nodiscard]] bool healthy() const noexcept { return healthy_generation_.get() != 0; }
   /// Whether the dependency has just said that it is overloaded.
   [[nodiscard]] bool overloaded(TimePoint now) const noexcept {
     return now < overloaded_until_.get();
   }
 
-  /// Half open once the cool-down is over, even if no call has come to probe.
-  [[nodiscard]] BreakerState state(TimePoint now);
+  /// That of the whole dependency's circuit, or what holds for every operation in use.
+  [[nodiscard]] Status status(TimePoint now);
+  [[nodiscard]] Status status(OperationId operation, TimePoint now);
 
  private:
   using Lock = std::unique_lock<std::mutex>;
 
+  /// What is kept for the whole dependency, and for each operation. Only the atomics may be read
+  /// without the lock.
+  struct Scope {
+    /// The breaker's generation while the circuit is calm, and otherwise 0. It is one word so that
+    /// a call admitted under one state never gets a permit of the next.
+    RelaxedAtomic<std::uint32_t> calm_generation;
+    RelaxedAtomic<std::uint32_t> generation;
+    RelaxedAtomic<bool> restricting;
+    RelaxedAtomic<TimePoint> next_flush{TimePoint::min()};
+
+    alignas(cache_line) Circuit circuit;
+    Circuit::Change last_change;
+    RetryBudget budget{{}};
+    TimePoint flushed_at = TimePoint::min();
+    std::array<std::uint64_t, criticality_levels> flushed_successes{};
+  };
+
+  struct OperationScope : Scope {
+    Sharded<std::array<std::atomic<std::uint64_t>, criticality_levels>> successes;
+    /// Whether the last call to end was accepted, or none has ended.
+    bool doing_well = true;
+  };
+
+  [[nodiscard]] OperationScope& scope_of(OperationId id) const noexcept { return *operations_[id]; }
   [[nodiscard]] std::optional<Refusal> admit_locked(Permit& permit, Criticality criticality,
                                                     Random& random, TimePoint now);
-  void record(Permit& permit, const AttemptResult& result, unsigned shard, Random& random,
+  bool record(Permit& permit, const AttemptResult& result, unsigned shard, Random& random,
               TimePoint now);
-  [[nodiscard]] bool merely_overloaded(const AttemptResult& result, TimePoint now) const noexcept;
-  void give_back(Breaker::Permit breaker_permit) noexcept;
-  [[nodiscard]] Throttle& throttle(Criticality criticality) noexcept;
-  [[nodiscard]] Lock flush(TimePoint now);
-  void publish(Lock lock, TimePoint now, bool announce = true);
+  void give_back(const Permit& permit) noexcept;
+  void configure(OperationScope& scope, TimePoint now);
+  void flush(OperationScope& scope, TimePoint now);
+  [[nodiscard]] static std::int64_t flush_successes(Scope& scope, const auto& total_of);
+  [[nodiscard]] std::array<std::optional<Circuit::Change>, 2> publish(Scope& scope, TimePoint now);
+  void publish_and_announce(Lock lock, OperationId operation, TimePoint now);
+  void announce(const Circuit::Change& change, std::optional<OperationId> operation,
+                TimePoint now) const;
 
   Counters& counters_;
-  /// The breaker's generation while the gate is healthy, and otherwise 0. It is one word so that a
-  /// call admitted under one state never gets a permit of the next.
-  RelaxedAtomic<std::uint32_t> healthy_generation_;
-  RelaxedAtomic<std::uint32_t> generation_;
-  RelaxedAtomic<TimePoint> open_until_{TimePoint::min()};
   RelaxedAtomic<TimePoint> overloaded_until_{TimePoint::min()};
-  RelaxedAtomic<TimePoint> next_flush_{TimePoint::min()};
   RelaxedAtomic<Duration> slow_call_{forever};
+  std::array<std::unique_ptr<OperationScope>, most_operations> operations_;
+  Scope whole_;
 
-  alignas(cache_line) std::mutex mutex_;
-  Breaker breaker_{{}};
-  std::array<Throttle, criticality_levels> throttles_;
-  RetryBudget budget_{{}};
-  BreakerState announced_ = BreakerState::closed;
+  std::mutex mutex_;
+  BreakerOptions breaker_options_;
+  ThrottleOptions throttle_options_;
+  RetryOptions retry_options_;
   Duration flush_interval_{};
-  TimePoint flushed_at_ = TimePoint::min();
   std::uint64_t flushed_calls_ = 0;
-  std::array<std::uint64_t, criticality_levels> flushed_successes_{};
-  TimePoint last_success_ = TimePoint::min();
-  std::function<void(Event)> notify_;
+  int operations_used_ = 0;
+  /// The operation of the last call to end, if that failed.
+  std::optional<OperationId> last_failed_;
+  Listener notify_;
 };
 
 }  // namespace seawall::engine

@@ -43,7 +43,7 @@ class Route {
 
   enum class Operations : std::uint8_t {
     one,      ///< All of its calls are one operation, which has the route's name.
-    learned,  ///< The driver asks `operation_of` for each request.
+    learned,  ///< The driver calls `recognize` for each request.
   };
 
   Route(std::shared_ptr<Dependency> dependency, const OperationOptions& options, TimePoint now,
@@ -68,8 +68,13 @@ class Route {
 
   /// The operation of a call that names none.
   [[nodiscard]] OperationId operation() const noexcept { return operation_; }
-  [[nodiscard]] OperationId operation_of(const RequestLine& request, TimePoint now) {
-    return templates_ ? templates_->operation_of(request, now) : operation_;
+  /// Fills in the operation and the resource of `request`, if the route learns its operations.
+  void recognize(const RequestLine& line, Request& request, TimePoint now) {
+    if (templates_) {
+      const Recognized found = templates_->recognize(line, now);
+      request.operation = found.operation;
+      request.resource = found.resource;
+    }
   }
 
   [[nodiscard]] bool under_pressure(TimePoint now) const noexcept {

@@ -50,6 +50,8 @@ struct Request {
   /// What the driver has learned the call to be. Unset, it is its route's one operation.
   std::optional<OperationId> operation{};
   CallerId caller = anonymous_caller;
+  /// A hash of what the call is about, such as the id in its path. Zero if that is not known.
+  std::uint64_t resource = 0;
 };
 
 /// How to send one attempt.

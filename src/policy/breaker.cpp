@@ -11,8 +11,11 @@ namespace {
 /// A cool-down lasts from 1 to this many times its nominal length.
 constexpr double jitter = 1.2;
 
-bool reaches(std::int64_t part, std::int64_t whole, Ratio threshold) {
-  return part > 0 && static_cast<double>(part) / static_cast<double>(whole) >= threshold.fraction();
+/// Shorter times without a success are the usual gaps between calls.
+constexpr Duration shortest_outage = 500ms;
+
+bool reaches(std::int64_t part, std::int64_t whole, double threshold) {
+  return part > 0 && static_cast<double>(part) / static_cast<double>(whole) >= threshold;
 }
 
 }  // namespace
@@ -26,10 +29,15 @@ void Breaker::configure(const BreakerOptions& options, TimePoint now) noexcept {
   options_ = options;
   window_.resize(options.window);
   if (overridden) {
-    const bool held_open = options.enabled && options.force == BreakerForce::open;
-    enter(held_open ? BreakerState::open : BreakerState::closed, now);
-    reopenings_ = 0;
+    reset(now);
   }
+}
+
+void Breaker::reset(TimePoint now) noexcept {
+  const bool held_open = options_.enabled && options_.force == BreakerForce::open;
+  enter(held_open ? BreakerState::open : BreakerState::closed, now);
+  reopenings_ = 0;
+  evidence_ = {};
 }
 
 std::optional<Breaker::Permit> Breaker::admit(Random& random, TimePoint now) noexcept {
@@ -93,44 +101,76 @@ void Breaker::record(Permit permit, Outcome outcome, Duration latency, Random& r
     record_probe(!failed && !slow, random, now);
     return;
   }
-  window_.add(attempts, 1, now);
+  const TimePoint began = after(now, -latency);
+  const bool bad = failed || slow;
+  if (!bad) {
+    note_successes(1, began);
+  } else if (in_past_outage(began)) {
+    return;
+  }
+  window_.add(calls, 1, now);
   window_.add(failures, failed ? 1 : 0, now);
-  window_.add(slow_attempts, slow ? 1 : 0, now);
-  if (window_[attempts] >= options_.min_calls && over_threshold()) {
-    trip_counts_ = {window_[attempts], window_[failures], window_[slow_attempts]};
+  window_.add(slow_calls, slow ? 1 : 0, now);
+  (latest_ <<= 1).set(0, bad);
+  if (bad && window_[calls] >= options_.min_calls && over_threshold() && still_failing()) {
+    evidence_ = {window_[calls], window_[failures], window_[slow_calls]};
     open(random, now);
   }
 }
 
 void Breaker::add_successes(std::int64_t count, TimePoint at) noexcept {
   if (state_ == BreakerState::closed) {
-    window_.add(attempts, count, at);
+    window_.add(calls, count, at);
+    latest_ <<= static_cast<std::size_t>(count);
+    note_successes(count, at);
   }
 }
 
-bool Breaker::settled() const noexcept {
-  return state_ == BreakerState::closed && !ramping_ && !over_threshold();
+void Breaker::note_successes(std::int64_t count, TimePoint began) noexcept {
+  const bool first = last_success_began_ == TimePoint::min();
+  if (!first && between(last_success_began_, began) >= shortest_outage) {
+    outage_ = {.from = last_success_began_, .until = began};
+  }
+  outage_.successes_since += count;
+  last_success_began_ = std::max(last_success_began_, began);
 }
+
+// Calls that hung go on timing out after the dependency is back, and say nothing of how it is now.
+bool Breaker::in_past_outage(TimePoint began) const noexcept {
+  return began >= outage_.from && began < outage_.until &&
+         outage_.successes_since >= options_.probes_required;
+}
+
+// The window's failures may be from before a recovery, so the latest calls must bear them out.
+bool Breaker::still_failing() const noexcept {
+  const Ratio rate = options_.slow_call == forever
+                         ? options_.failure_rate
+                         : std::min(options_.failure_rate, options_.slow_call_rate);
+  const auto known = std::min(window_[calls], static_cast<std::int64_t>(latest_.size()));
+  return reaches(static_cast<std::int64_t>(latest_.count()), known, rate.fraction());
+}
+
+bool Breaker::calm() const noexcept { return admits_all() && !over_threshold(0.5); }
 
 bool Breaker::automatic() const noexcept {
   return options_.enabled && options_.force == BreakerForce::none;
 }
 
-bool Breaker::over_threshold() const noexcept {
-  return reaches(window_[failures], window_[attempts], options_.failure_rate) ||
-         reaches(window_[slow_attempts], window_[attempts], options_.slow_call_rate);
+bool Breaker::over_threshold(double part) const noexcept {
+  return reaches(window_[failures], window_[calls], part * options_.failure_rate.fraction()) ||
+         reaches(window_[slow_calls], window_[calls], part * options_.slow_call_rate.fraction());
 }
 
 void Breaker::record_probe(bool passed, Random& random, TimePoint now) noexcept {
   SEAWALL_CHECK(state_ == BreakerState::half_open);
   ++(passed ? probes_passed_ : probes_failed_);
+  evidence_ = {
+      .calls = probes_passed_ + probes_failed_, .failures = probes_failed_, .probing = true};
   const int required = std::min(options_.probes_required, options_.probes);
   if (probes_passed_ >= required) {
     enter(BreakerState::closed, now);
     ramping_ = options_.ramp != forever;
   } else if (probes_failed_ > options_.probes - required) {
-    trip_counts_ = {
-        .attempts = probes_passed_ + probes_failed_, .failures = probes_failed_, .probing = true};
     open(random, now);
   }
 }
@@ -157,6 +197,7 @@ void Breaker::enter(BreakerState state, TimePoint now) noexcept {
   probes_passed_ = 0;
   probes_failed_ = 0;
   window_.clear();
+  latest_.reset();
 }
 
 }  // namespace seawall::engine

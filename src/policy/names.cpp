@@ -51,7 +51,8 @@ std::string_view to_string(EventKind kind) noexcept {
   return name_of(
       kind, std::array{"breaker_opened", "breaker_half_opened", "breaker_closed", "limit_imposed",
                        "limit_lifted", "endpoint_ejected", "endpoint_restored", "retry", "hedge",
-                       "refused", "would_refuse", "fault_injected", "limit_changed"});
+                       "refused", "would_refuse", "fault_injected", "limit_changed",
+                       "throttle_started", "throttle_ended"});
 }
 
 }  // namespace seawall

@@ -14,16 +14,23 @@ void RetryBudget::deposit(std::int64_t calls, TimePoint now) noexcept {
 }
 
 bool RetryBudget::try_withdraw(TimePoint now) noexcept {
+  const bool allowed = allows(now);
+  if (allowed) {
+    withdraw(now);
+  }
+  return allowed;
+}
+
+bool RetryBudget::earned(TimePoint now) noexcept {
   counts_.slide(now);
   // 29% of 100 is 28.999... in binary.
   constexpr double rounding = 1e-6;
-  const auto wanted = counts_[retries_made] + 1;
-  const double earned = ratio_ * static_cast<double>(counts_[calls_made]) + rounding;
-  if (wanted > floor_ && !std::isinf(ratio_) && static_cast<double>(wanted) > earned) {
-    return false;
-  }
-  counts_.add(retries_made, 1, now);
-  return true;
+  return std::isinf(ratio_) || static_cast<double>(counts_[retries_made] + 1) <=
+                                   ratio_ * static_cast<double>(counts_[calls_made]) + rounding;
+}
+
+bool RetryBudget::allows(TimePoint now) noexcept {
+  return earned(now) || counts_[retries_made] < floor_;
 }
 
 }  // namespace seawall::engine

@@ -21,6 +21,14 @@ class RetryBudget {
   void deposit(std::int64_t calls, TimePoint now) noexcept;
   [[nodiscard]] bool try_withdraw(TimePoint now) noexcept;
 
+  /// Whether the calls have paid for one more retry, without the floor.
+  [[nodiscard]] bool earned(TimePoint now) noexcept;
+  /// Whether `try_withdraw` would succeed.
+  [[nodiscard]] bool allows(TimePoint now) noexcept;
+  /// Counts a retry, allowed or not.
+  void withdraw(TimePoint now) noexcept { counts_.add(retries_made, 1, now); }
+  void reset() noexcept { counts_.clear(); }
+
  private:
   enum : std::size_t { calls_made, retries_made };
 

@@ -50,6 +50,18 @@ bool Throttle::active(TimePoint now) noexcept {
   return refusal_probability() > 0;
 }
 
+bool Throttle::calm(TimePoint now) noexcept {
+  counts_.slide(now);
+  const auto asked = static_cast<double>(counts_[requests]);
+  const double unaccepted = asked - static_cast<double>(counts_[accepts]);
+  return !options_.enabled || unaccepted <= asked * (1 - 1 / options_.k) / 2;
+}
+
+Throttle::Answers Throttle::answers(TimePoint now) noexcept {
+  counts_.slide(now);
+  return {.accepts = counts_[accepts], .overloads = counts_[overloads]};
+}
+
 void Throttle::reset() noexcept { counts_.clear(); }
 
 double Throttle::refusal_probability() const noexcept {

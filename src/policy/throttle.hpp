@@ -11,10 +11,15 @@
 namespace seawall::engine {
 
 /// Refuses with probability max(0, (requests - k x accepts) / (requests + 1)). Requests are its own
-/// refusals and the attempts that were accepted or refused as overload; what other mechanisms
+/// refusals and the calls that were accepted or refused as overload; what other mechanisms
 /// refuse, and failures that are the breaker's business, are left out. Not thread-safe.
 class Throttle {
  public:
+  struct Answers {
+    std::int64_t accepts = 0;
+    std::int64_t overloads = 0;
+  };
+
   void configure(const ThrottleOptions& options) noexcept;
 
   [[nodiscard]] bool admit(Random& random, TimePoint now) noexcept;
@@ -24,6 +29,11 @@ class Throttle {
 
   /// Whether it may refuse anything at `now`.
   [[nodiscard]] bool active(TimePoint now) noexcept;
+
+  /// Whether the overloads are below half of the share at which it begins to refuse.
+  [[nodiscard]] bool calm(TimePoint now) noexcept;
+  /// Those in its window.
+  [[nodiscard]] Answers answers(TimePoint now) noexcept;
 
   /// As of the last change.
   [[nodiscard]] double refusal_probability() const noexcept;

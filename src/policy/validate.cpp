@@ -167,6 +167,13 @@ OptionProblems find_problems(const ConcurrencyOptions& options) {
   if (options.limit && options.algorithm != LimitAlgorithm::adaptive) {
     return {{"limit", "must be left out when an algorithm is chosen to find it"}};
   }
+  if (options.limit && options.min_limit != 0) {
+    return {{"min_limit", "must be left out beside a fixed limit"}};
+  }
+  if (OptionProblems found = Checks{}.range(options.min_limit, "min_limit", 0, most_slots).found();
+      !found.empty()) {
+    return found;
+  }
   return find_slot_problems(options);
 }
 

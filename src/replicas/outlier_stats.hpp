@@ -18,7 +18,7 @@ enum class EjectionCause : std::uint8_t {
   slowness,    ///< Timeouts or answers that are far slower than its peers', in a row.
 };
 
-/// Whether the attempt took several times what is usual for its route.
+/// Whether the attempt took several times what is usual for its operation.
 [[nodiscard]] bool far_slower_than_usual(const ReplicaReport& report) noexcept;
 
 /// Thread-safe and lock-free; reports that race may overwrite each other.
@@ -68,7 +68,7 @@ class OutlierStats {
   RelaxedAtomic<TimePoint> recovering_until_{TimePoint::min()};
   RelaxedAtomic<unsigned> slow_run_;
   RelaxedAtomic<std::uint64_t> paces_added_;
-  /// A ring of latencies, each relative to what is usual for its route.
+  /// A ring of latencies, each relative to what is usual for its operation.
   std::array<RelaxedAtomic<std::int8_t>, paces_kept> paces_;
 };
 

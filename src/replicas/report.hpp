@@ -13,8 +13,8 @@ struct ReplicaReport {
   bool server_fault = false;
   /// Until the answer, or until the attempt was given up.
   Duration latency{};
-  /// What is usual for the attempt's route, over all replicas. Zero if that is not known yet, or if
-  /// the latency was the caller's doing.
+  /// What is usual for the attempt's operation, over all replicas. Zero if that is not known yet,
+  /// or if the latency was the caller's doing.
   Duration typical{};
 };
 

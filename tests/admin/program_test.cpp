@@ -170,18 +170,21 @@ TEST_F(Admin, CountsEachRequestOnceByHowItEnded) {
   EXPECT_TRUE(eventually([&] { return metric("seawall_requests_total") == 9; }));
 }
 
-TEST_F(Admin, MetricsPassPromtoolWhateverTheNamesAndRequestsAddNoSeries) {
+TEST_F(Admin, MetricsPassPromtoolWhateverTheNamesAndIdsAddNoSeries) {
   start(file("health: on",
              "{prefix: /a, name: twin, upstream: *name}, "
              "{prefix: /b, name: twin, upstream: *name}",
              R"('é "quoted" \ {x}')"));
-  const std::size_t series = occurrences(look("/metrics").body, "\n");
   for (int i = 0; i < 20; ++i) {
+    call("/a/item-" + std::to_string(i));
+  }
+  const std::size_t series = occurrences(look("/metrics").body, "\n");
+  for (int i = 20; i < 40; ++i) {
     call("/a/item-" + std::to_string(i));
   }
   const std::string text = curl({url("/metrics")});
   EXPECT_EQ(occurrences(text, "\n"), series);
-  EXPECT_EQ(occurrences(text, R"(route="twin",outcome="success"} 20)"), 1U);
+  EXPECT_EQ(occurrences(text, R"(route="twin",outcome="success"} 40)"), 1U);
   EXPECT_EQ(occurrences(text, R"(route="twin",outcome="success")"), 1U);
 
   const Folder folder;
@@ -193,6 +196,7 @@ TEST_F(Admin, MetricsPassPromtoolWhateverTheNamesAndRequestsAddNoSeries) {
 
 TEST_F(Admin, TheAlertsAndTheManualNameTheMetricsThatThereAre) {
   start(file("health: on, concurrency: {limit: 5}"));
+  call();
   const std::string text = look("/metrics").body;
   const auto alerted = metric_names(contents("/deploy/alerts.yaml"));
   EXPECT_THAT(alerted, Not(IsEmpty()));
@@ -204,6 +208,40 @@ TEST_F(Admin, TheAlertsAndTheManualNameTheMetricsThatThereAre) {
     declared += line.starts_with("# TYPE") ? line : "";
   }
   EXPECT_EQ(metric_names(contents("/docs/admin.md")), metric_names(declared));
+}
+
+TEST_F(Admin, AFailingOperationIsNamedEverywhereAndItsIdsAndCredentialsNowhere) {
+  const Origin app{[](Wire& wire, const Message& asked) {
+    wire.send(response(asked.target().starts_with("/reports/") ? 503 : 200));
+  }};
+  start(
+      "admin: 0\nlisteners: [{address: 0, routes: [{upstream: app}]}]\n"
+      "upstreams: {app: {retry: off, breaker: {open_for: 1h}, endpoints: [" +
+      address_of(app) + "]}}\n");
+  for (int i = 0; i < 30; ++i) {
+    Wire{program().port()}.ask(get("/reports/4711?key=hush", "Authorization: Bearer hush\r\n"));
+    EXPECT_EQ(call("/home").status(), 200);
+  }
+
+  EXPECT_EQ(upstream().at("breaker"), "closed");
+  const nlohmann::json reports = upstream().at("operations").at(0);
+  EXPECT_EQ(reports.at("name"), "GET /reports/{}");
+  EXPECT_EQ(reports.at("breaker"), "open");
+  EXPECT_EQ(reports.at("refusals"), 10);
+  EXPECT_EQ(reports.at("refusal_cause"), "20 of 20 calls failed");
+  EXPECT_EQ(metric("seawall_operation_breaker_open", R"(operation="GET /reports/{}")"), 1);
+  EXPECT_EQ(metric("seawall_operation_requests_total", R"(/home",outcome="success")"), 30);
+  ASSERT_TRUE(eventually([&] { return occurrences(look("/live/data").body, "20 of 20") > 0; }));
+  const Page page = browse(url("/"));
+  EXPECT_THAT(page.console, IsEmpty());
+  EXPECT_THAT(page.dom, HasSubstr(">GET /reports/{}</code>"));
+  EXPECT_THAT(page.dom, HasSubstr("20 of 20 calls failed"));
+
+  std::string shown = look("/status").body + look("/metrics").body;
+  const std::string log = rest_of_log();
+  EXPECT_THAT(log, HasSubstr("(20 of 20 calls failed) on GET /reports/{} for caller "));
+  shown += log;
+  EXPECT_EQ(occurrences(shown, "hush") + occurrences(shown, "/4711"), 0U);
 }
 
 TEST(Alerts, AreValidAndFireWhenTheyShould) {

@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 import subprocess
 import sys
 import tempfile
@@ -48,8 +49,14 @@ with tempfile.NamedTemporaryFile("w") as file:
     command = [sys.argv[1], "proxy", "--config", file.name]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as proxy:
         try:
-            line = next(line for line in proxy.stderr if "admin on" in line)
-            admin = re.search(r"127\.0\.0\.1:\d+", line)[0]
+            ports = {}
+            while len(ports) < 2:
+                if found := re.search(r"(admin|listening) on .*:(\d+)", next(proxy.stderr)):
+                    ports[found[1]] = int(found[2])
+            admin = f"127.0.0.1:{ports['admin']}"
+            with socket.create_connection(("127.0.0.1", ports["listening"])) as client:
+                client.sendall(b"GET / HTTP/1.0\r\n\r\n")  # So that there is an operation.
+                client.recv(1)
             for control, order in CONTROLS.items():
                 ask(admin, f"/upstreams/app/{control}", order)
             print(*metrics(ask(admin, "/metrics")), sep="\n")

@@ -162,6 +162,8 @@ TEST(ConfigMistakes, SettingsForOperationAreChecked) {
 TEST(ConfigMistakes, WhatWouldHaveNoEffectIsRefused) {
   expect_one_each({
       {on_route("retry: {budget: 5%}"), "5:25", "set it there"},
+      {on_upstream("concurrency: {min_limit: 2, limit: 4}"), "9:30", "beside a fixed limit"},
+      {on_upstream("concurrency: {min_limit: -1}"), "9:30", "min_limit"},
       {on_upstream("concurrency: {algorithm: vegas}"), "9:30", "library only"},
       {on_upstream("hedge: {attempts: 3}"), "9:5", R"(needs the key "after")"},
       {on_upstream("fault: {share: 5%}"), "9:5", R"(needs a "delay" or an "error")"},

@@ -1,4 +1,4 @@
-set(fuzzers framing headers durations configuration scenarios)
+set(fuzzers framing headers paths durations configuration scenarios)
 
 if(NOT CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
   # Never built here: this gives clang-tidy and editors the flags. scripts/fuzz builds them.
@@ -28,6 +28,7 @@ endfunction()
 
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 seawall_fuzzed(framing http/message.cpp http/http1/reader.cpp)
+seawall_fuzzed(paths policy/identify/*.cpp policy/latency_profile.cpp)
 seawall_fuzzed(durations config/diagnostics.cpp config/quantities.cpp)
 seawall_fuzzed(headers http/percent.cpp wire/*.cpp proxy/idempotency/key_rules.cpp
   proxy/idempotency/stored_response.cpp proxy/router.cpp proxy/request/classify.cpp

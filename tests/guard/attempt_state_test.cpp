@@ -23,8 +23,9 @@ BreakerState after_timeouts_on(Locality locality) {
       EXPECT_TRUE(dependency->spillover_limit().try_acquire(state.spillover_permit, now));
     }
     state.started = now - (i == 0 ? 10ms : 2s);
-    if (!dependency->gate().admit(state.gate_permit, Criticality::critical, random, now)) {
-      state.settle(route, dependency->operations()[route.operation()].latency(),
+    if (!dependency->gate().admit(state.gate_permit, {route.operation()}, Criticality::critical,
+                                  random, now)) {
+      state.settle(route, dependency->operations()[route.operation()],
                    {.outcome = i == 0 ? Outcome::success : Outcome::timeout},
                    AttemptState::End::reported, 0, random, now);
     }
@@ -47,12 +48,13 @@ BreakerState after_stalls(Outcome outcome, const std::vector<Duration>& stalls) 
   Random random{1};
   AttemptState state;
   state.started = start;
-  EXPECT_FALSE(dependency->gate().admit(state.gate_permit, Criticality::critical, random, start));
+  EXPECT_FALSE(dependency->gate().admit(state.gate_permit, {route.operation()},
+                                        Criticality::critical, random, start));
   TimePoint now = start;
   for (const Duration stall : stalls) {
     dependency->driver_lagged(stall, now += stall);
   }
-  state.settle(route, dependency->operations()[route.operation()].latency(), {.outcome = outcome},
+  state.settle(route, dependency->operations()[route.operation()], {.outcome = outcome},
                AttemptState::End::reported, 0, random, start + 1s);
   return dependency->stats(start + 1s).breaker;
 }

@@ -311,7 +311,7 @@ TEST(Fault, ADelayComesBeforeTheSendAndCountsAgainstTheTimeout) {
 }
 
 TEST(Fault, AnErrorIsRetriedAndOpensTheBreakerThoughNothingIsSent) {
-  Scene scene{{.retry = at_once, .breaker = {.min_calls = 3}, .fault = {.error = transient}}};
+  Scene scene{{.retry = at_once, .breaker = {.min_calls = 1}, .fault = {.error = transient}}};
   const Caller& caller = scene.call(always(ok()), repeatable);
   EXPECT_EQ(caller.transcript, Lines{"0 finish: failed"});
   EXPECT_FALSE(caller.answered);

@@ -73,7 +73,9 @@ GuardOptions quick_to_blame() {
 
 Blame blame(Scene& scene) {
   const Stats stats = scene.stats();
-  return {.breaker = stats.breaker == BreakerState::open, .limit = stats.limit < usual_first_limit};
+  const auto open =
+      std::ranges::count(stats.operations, BreakerState::open, &OperationStats::breaker);
+  return {.breaker = open > 0, .limit = stats.limit < usual_first_limit};
 }
 
 TEST(FairTime, IsOneSecondBeforeAnySample) {

@@ -19,7 +19,11 @@ void trip(Scene& scene) {
   ASSERT_EQ(scene.stats().breaker, BreakerState::open);
 }
 
-void cool_down(Scene& scene) { scene.run_for(scene.dependency().gate().open_for(scene.now())); }
+Duration open_for(Scene& scene) {
+  return scene.dependency().gate().open_for({scene.route().operation()}, scene.now());
+}
+
+void cool_down(Scene& scene) { scene.run_for(open_for(scene)); }
 
 void trip_and_cool_down(Scene& scene) {
   trip(scene);
@@ -110,10 +114,10 @@ TEST(Breaker, FailuresAfterItOpenedNeitherOpenItAgainNorExtendTheCoolDown) {
     caller = &scene.start(always(ends(transient, 500ms)));
   }
   trip(scene);
-  const Duration cool_down = scene.dependency().gate().open_for(scene.now());
+  const Duration cool_down = open_for(scene);
   scene.run_for(500ms);
   EXPECT_EQ(scene.events(EventKind::breaker_opened).size(), 1);
-  EXPECT_EQ(scene.dependency().gate().open_for(scene.now()), cool_down - 500ms);
+  EXPECT_EQ(open_for(scene), cool_down - 500ms);
   for (const Caller* caller : in_flight) {
     EXPECT_EQ(caller->ending(), "failed");
     EXPECT_TRUE(caller->answered);
@@ -177,19 +181,19 @@ TEST(Breaker, SuccessesThatWereOnlyTalliedCountInItsWindowAndExpire) {
 TEST(Breaker, TimeoutsOfADependencyThatStillAnswersUnderALimitDoNotOpenIt) {
   const auto after_timeouts = [](bool limited, bool answering) {
     Counters counters;
-    Gate gate{counters, [](const Event& /*event*/) {}};
+    Gate gate{counters, [](auto... /*event*/) {}};
     gate.configure({}, {});
     Random random{1};
     TimePoint now{};
     for (int i = 0; i < 40; ++i) {
       now += 10ms;
       Gate::Permit pass;
-      if (!gate.admit(pass, Criticality::critical, random, now)) {
+      if (!gate.admit(pass, {}, Criticality::critical, random, now)) {
         const Outcome outcome = answering && i % 4 == 0 ? success : timeout;
         gate.settle(pass, {.outcome = outcome, .latency = 1s, .limited = limited}, 0, random, now);
       }
     }
-    return gate.state(now);
+    return gate.status(now).breaker;
   };
   EXPECT_EQ(after_timeouts(true, true), BreakerState::closed);
   EXPECT_EQ(after_timeouts(true, false), BreakerState::open);

@@ -187,22 +187,25 @@ TEST_F(GuardTest, EventsTellTheStoryOfAnOutage) {
     heard.push_back(std::string{to_string(event.kind)} + " " + std::string{event.operation});
   };
   const Guard guard =
-      make({.breaker = {.min_calls = 2, .probes = 1, .probes_required = 1}, .on_event = listener});
+      make({.breaker = {.min_calls = 1, .probes = 1, .probes_required = 1}, .on_event = listener});
   const Operation lookup = guard.operation({.name = "lookup"});
   EXPECT_FALSE(lookup.call(fail, {.repeatable = true}));
   EXPECT_FALSE(lookup.call([] {}));
   clock.advance(1s);
   EXPECT_TRUE(lookup.call([] {}));
-  EXPECT_EQ(heard, (std::vector<std::string>{"retry lookup", "breaker_opened ", "refused lookup",
-                                             "breaker_half_opened ", "breaker_closed "}));
+  EXPECT_EQ(heard, (std::vector<std::string>{
+                       "retry lookup", "retry lookup", "breaker_opened lookup", "refused lookup",
+                       "breaker_half_opened lookup", "breaker_closed lookup"}));
 }
 
-TEST_F(GuardTest, OperationsShareTheBreakerAndKeepTheirOwnDeadline) {
+TEST_F(GuardTest, AnOperationHasItsOwnBreakerAndDeadline) {
   const Guard guard = make({.deadline = 300ms, .breaker = {.min_calls = 2}});
   const Operation report = guard.operation({.name = "report", .deadline = 20s});
   EXPECT_EQ(*report.call([](const Attempt& attempt) { return attempt.timeout(); }), 20s);
   EXPECT_FALSE(report.call(fail));
-  EXPECT_EQ(guard.call([] {}).error().reason, Reason::breaker_open);
+  EXPECT_EQ(report.call([] {}).error().reason, Reason::breaker_open);
+  EXPECT_EQ(guard.operation({.name = "report"}).call([] {}).error().reason, Reason::breaker_open);
+  EXPECT_TRUE(guard.call([] {}));
 }
 
 TEST_F(GuardTest, ReconfiguringReachesOperationsAndABadOptionChangesNothing) {

@@ -32,10 +32,26 @@ class BreakerRule : public testing::Test {
   Breaker breaker{{.ramp = 0s}};
 };
 
-TEST_F(BreakerRule, OpensAtTheFailureRateOnceThereAreEnoughCallsEvenOnASuccess) {
-  EXPECT_EQ(record(10, Outcome::transient), closed);
-  EXPECT_EQ(record(9, Outcome::success), closed);
-  EXPECT_EQ(record(1, Outcome::success), open);
+TEST_F(BreakerRule, OpensAtTheFailureRateOnceThereAreEnoughCalls) {
+  EXPECT_EQ(record(10, Outcome::success), closed);
+  EXPECT_EQ(record(9, Outcome::transient), closed);
+  EXPECT_EQ(record(1, Outcome::transient), open);
+}
+
+TEST_F(BreakerRule, FailuresFromBeforeARecoveryDoNotOpenIt) {
+  record(19, Outcome::transient);
+  EXPECT_EQ(record(10, Outcome::success), closed);
+  EXPECT_EQ(record(1, Outcome::transient), closed);
+  EXPECT_EQ(record(4, Outcome::transient), open);
+}
+
+TEST_F(BreakerRule, CallsThatHungBeforeARecoveryDoNotOpenItWhenTheyTimeOut) {
+  record(1, Outcome::success);
+  now += 5s;
+  record(4, Outcome::success);
+  EXPECT_EQ(record(100, Outcome::timeout, 3s), closed);
+  now += 4s;
+  EXPECT_EQ(record(20, Outcome::timeout, 3s), open);
 }
 
 TEST_F(BreakerRule, StaysClosedJustBelowTheFailureRate) {

@@ -352,9 +352,10 @@ class Protection(ProxyTest):
             fail_with(Code.UNAVAILABLE)(request, context)
 
         self.start(self.serve(fail_late).port, upstream="breaker: {min_calls: 2, open_for: 1min}")
-        for call in [self.channel.unary_unary("/a.B/C").future(b"") for _ in range(2)]:
+        method = self.channel.unary_unary("/a.B/C")
+        for call in [method.future(b"") for _ in range(2)]:
             self.assertEqual(call.code(), Code.UNAVAILABLE)
-        self.assertRegex(self.failure(Code.UNAVAILABLE).details(), "^breaker_open")
+        self.assertRegex(method.future(b"").details(), "^breaker_open")
 
     def test_an_open_stream_holds_its_place_in_a_bulkhead(self):
         self.start(self.serve(echo_each, "stream_stream").port, upstream="concurrency: {limit: 1}")

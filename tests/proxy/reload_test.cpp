@@ -213,10 +213,11 @@ TEST(Reload, AnOpenBreakerStaysOpenAndAnEmptyBucketEmpty) {
   Wire client{proxy.port()};
   EXPECT_EQ(client.ask(get("/few")).status(), 502);
   EXPECT_EQ(client.ask(get()).status(), 502);
+  EXPECT_EQ(client.ask(get()).status(), 502);
   proxy.reload(version("deadline: 20s"));
   EXPECT_THAT(client.ask(get()).body, HasSubstr("breaker_open"));
   EXPECT_EQ(client.ask(get("/few")).status(), 429);
-  EXPECT_EQ(origin.count(), 2U);
+  EXPECT_EQ(origin.count(), 3U);
 }
 
 TEST(Reload, SlotsThatWereTakenBeforeItStillCount) {

@@ -80,7 +80,25 @@ const CAUSES = {
   idempotency_outcome_unknown: "Nobody knows what became of the key's first request",
 };
 
+const isLimited = (operation) => operation.limit !== null;
+const isBroken = (operation) => operation.breaker !== "closed";
+const isThrottled = (operation) => operation.throttled;
+
+/** The one operation that passes `test`, or how many do. Empty if none does. */
+function operationsThat(upstream, test) {
+  const found = upstream?.operations.filter(test) ?? [];
+  return found.length > 1 ? plural(found.length, "operation") : found[0]?.name ?? "";
+}
+
 function cause(reason, upstream) {
+  const limited = operationsThat(upstream, isLimited);
+  if (reason === "shed" && limited && upstream.limit && !upstream.operations.every(isLimited)) {
+    return `Overloaded by ${limited}, held to ${plural(upstream.limit, "request")} at a time`;
+  }
+  const broken = operationsThat(upstream, isBroken);
+  if (reason === "breaker_open" && broken && upstream.breaker === "closed") {
+    return `The breaker is open for ${broken}`;
+  }
   if (reason === "shed" && upstream?.limit) {
     return `Overloaded, so it is held to ${plural(upstream.limit, "request")} at a time`;
   }
@@ -281,6 +299,29 @@ function badgesOf(upstream) {
   ].filter(Boolean);
 }
 
+function operationItem(operation) {
+  const badges = [
+    isLimited(operation) && badge("warn", `limited to ${count(operation.limit)}`),
+    isBroken(operation) && badge("bad", `breaker ${operation.breaker.replace("_", " ")}`),
+    isThrottled(operation) && badge("warn", "throttled"),
+  ].filter(Boolean);
+  const causes = [isLimited(operation) && operation.limit_cause, operation.refusal_cause];
+  return element("li", "", element("code", "", operation.name), ...badges,
+    element("span", "quiet", causes.filter(Boolean).join(" · ")));
+}
+
+/** Those that are held back, the most refused first. */
+function operationItems(upstream) {
+  const held = upstream.operations
+    .filter((each) => isLimited(each) || isBroken(each) || isThrottled(each))
+    .sort((a, b) => b.refusals - a.refusals);
+  const items = held.slice(0, MOST_ROWS).map(operationItem);
+  if (held.length > MOST_ROWS) {
+    items.push(element("li", "quiet", `and ${held.length - MOST_ROWS} more`));
+  }
+  return items;
+}
+
 function replicaItem(replica, threshold) {
   const suspected = replica.phi !== null && replica.phi >= threshold;
   const tone = replica.drained ? "tail" : replica.available ? "good" : "bad";
@@ -304,6 +345,7 @@ function showUpstream(card, upstream, span) {
   card.samples = upstream.samples;
   const latest = upstream.samples.at(-1) ?? {};
   fill($(".badges", card.root), badgesOf(upstream));
+  fill($(".operations", card.root), operationItems(upstream));
   fill($(".replicas", card.root),
     upstream.replicas.map((replica) => replicaItem(replica, upstream.phi_threshold)));
   PANELS.forEach((panel, index) => {

@@ -58,6 +58,7 @@ void OperationRecord::reset() {
     }
   }
   latency_.reset();
+  failure_spread_ = {};
   tenure_ = tenure_ + 1;
   listed_ = false;
   set_name({});

@@ -17,6 +17,7 @@
 #include "base/ids.hpp"
 #include "base/relaxed_atomic.hpp"
 #include "base/sharded.hpp"
+#include "policy/failure_spread.hpp"
 #include "policy/latency_profile.hpp"
 
 namespace seawall::engine {
@@ -35,6 +36,7 @@ class OperationRecord {
   }
 
   [[nodiscard]] LatencyProfile& latency() noexcept { return latency_; }
+  [[nodiscard]] FailureSpread& failure_spread() noexcept { return failure_spread_; }
   /// Never null. It may be asked for under any lock.
   [[nodiscard]] std::shared_ptr<const std::string> name() const;
   /// Fills in the name and the counts.
@@ -53,6 +55,7 @@ class OperationRecord {
 
   Sharded<Counts> counts_;
   LatencyProfile latency_;
+  FailureSpread failure_spread_;
   /// Changes when the id passes to another operation.
   RelaxedAtomic<std::uint32_t> tenure_;
   RelaxedAtomic<TimePoint> last_used_{TimePoint::min()};

@@ -104,18 +104,19 @@ PathTemplates::~PathTemplates() {
   discard(*grpc_root_);
 }
 
-OperationId PathTemplates::operation_of(const RequestLine& request, TimePoint now) {
+Recognized PathTemplates::recognize(const RequestLine& request, TimePoint now) {
   std::array<Segment, most_segments> segments;
   std::size_t depth = 0;
+  const std::hash<std::string_view> hash;
   std::string_view rest = request.target.substr(0, request.target.find('?'));
+  const std::string_view query = request.target.substr(rest.size());
   while (!rest.empty() && depth < most_segments) {
     std::string_view text = rest.substr(0, rest.find('/'));
     rest.remove_prefix(std::min(text.size() + 1, rest.size()));
     text = text.substr(0, text.find(';'));
     if (!text.empty()) {
       const bool parameter = request.grpc ? !is_plain(text) : looks_like_parameter(text);
-      segments[depth++] =
-          parameter ? Segment{} : Segment{text, std::hash<std::string_view>{}(text)};
+      segments[depth++] = {parameter ? "" : text, hash(text)};
     }
   }
   const std::string_view method = request.grpc ? "" : standard_method(request.method);
@@ -126,18 +127,26 @@ OperationId PathTemplates::operation_of(const RequestLine& request, TimePoint no
     prune_idle(*http_root_, now);
     prune_idle(*grpc_root_, now);
   }
+  std::uint64_t resource = 0;
   std::array<Node*, most_segments> path{};
   Node* node = request.grpc ? grpc_root_.get() : http_root_.get();
   path[0] = node;  // The path "/" ends at the root.
   for (std::size_t i = 0; i < depth; ++i) {
     node = path[i] = child_for(*node, segments[i], now);
     if (node == nullptr) {
-      return overflow_operation;
+      return {.resource = hash(request.target)};
+    }
+    if (resource == 0 && node->kind == Node::Kind::parameter) {
+      resource = segments[i].hash;
     }
     ++node->requests;
     node->last_used = now;
   }
-  return operation_at({path.data(), std::max<std::size_t>(depth, 1)}, method, now);
+  const OperationId id = operation_at({path.data(), std::max<std::size_t>(depth, 1)}, method, now);
+  if (id == overflow_operation) {
+    return {.resource = hash(request.target)};
+  }
+  return {.operation = id, .resource = resource == 0 && !query.empty() ? hash(query) : resource};
 }
 
 void PathTemplates::remove_children(Node& parent, const auto& unwanted) {

@@ -21,6 +21,12 @@ struct RequestLine {
   bool grpc = false;
 };
 
+struct Recognized {
+  OperationId operation = overflow_operation;
+  /// A hash of the path's first parameter, or else of the query. Zero if there is neither.
+  std::uint64_t resource = 0;
+};
+
 /// A tree of the paths of one route. Each node is a position in a path. A value that recurs there
 /// is a fixed segment and has a child of its own. All other values share one child, "{}".
 ///
@@ -36,7 +42,7 @@ class PathTemplates {
   PathTemplates& operator=(const PathTemplates&) = delete;
   ~PathTemplates();
 
-  [[nodiscard]] OperationId operation_of(const RequestLine& request, TimePoint now);
+  [[nodiscard]] Recognized recognize(const RequestLine& request, TimePoint now);
 
  private:
   struct Node;

@@ -92,7 +92,9 @@ engine::Request read_request_context(const http::RequestHead& head, const http::
     }
   }
   context.rate_keys = rate_keys;
-  context.operation = route.guard.operation_of({head.method, head.target, is_grpc(head)}, now);
+  route.guard.recognize({head.method, head.target, is_grpc(head)}, context, now);
+  // Tenants may differ in nothing but their host name.
+  context.resource ^= std::hash<std::string_view>{}(head.authority);
   const engine::HashKey& key = engine::process_hash_key();
   context.caller = named_caller(context, head.fields, key);
   if (context.caller == engine::anonymous_caller) {

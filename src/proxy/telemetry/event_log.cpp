@@ -11,6 +11,8 @@ namespace seawall::proxy {
 namespace {
 
 constexpr std::size_t most_waiting_bytes = std::size_t{256} * 1024;
+/// A limit may move many times a second. For each upstream, the log has one change in this time.
+constexpr Duration limit_change_spacing = std::chrono::seconds{1};
 
 std::string for_span(Duration span) {
   const auto milliseconds = std::chrono::floor<std::chrono::milliseconds>(span).count();
@@ -28,6 +30,12 @@ std::string what_happened(const Event& event) {
       return "breaker closed";
     case EventKind::limit_imposed:
       return fmt::format("overloaded; concurrency limited to {}", event.limit);
+    case EventKind::throttle_started:
+      return "throttling";
+    case EventKind::throttle_ended:
+      return "throttling ended";
+    case EventKind::limit_changed:
+      return fmt::format("concurrency limit is now {}", event.limit);
     case EventKind::limit_lifted:
       return "concurrency limit lifted";
     case EventKind::endpoint_ejected:
@@ -37,6 +45,17 @@ std::string what_happened(const Event& event) {
     default:
       return {};
   }
+}
+
+/// As in " on GET /a for caller 3f9a1c77". Empty for the whole upstream.
+std::string scope_of(const Event& event) {
+  return fmt::format("{}{}{}{}", event.operation.empty() ? "" : " on ", event.operation,
+                     event.caller.empty() ? "" : " for caller ", event.caller);
+}
+
+bool begins_refusals(EventKind kind) {
+  return kind == EventKind::breaker_opened || kind == EventKind::throttle_started ||
+         kind == EventKind::limit_imposed;
 }
 
 /// As in "12 rate_limited, 3 shed".
@@ -62,9 +81,8 @@ std::string describe(const Event& event, bool observing) {
     return {};
   }
   const std::string cause = event.cause.empty() ? "" : fmt::format(" ({})", event.cause);
-  const bool waived = observing && (event.kind == EventKind::breaker_opened ||
-                                    event.kind == EventKind::limit_imposed);
-  return fmt::format("upstream {}: {}{}{}", event.guard, what, cause,
+  const bool waived = observing && begins_refusals(event.kind);
+  return fmt::format("upstream {}: {}{}{}{}", event.guard, what, cause, scope_of(event),
                      waived ? "; only observing, so nothing is refused" : "");
 }
 
@@ -88,19 +106,25 @@ EventLog::EventLog(bool enabled) : enabled_(enabled), writer_(most_waiting_bytes
 void EventLog::write(const Event& event) {
   // Most events concern a single call, and are not worth the search.
   if (!what_happened(event).empty()) {
-    const std::lock_guard lock{observed_mutex_};
+    const std::lock_guard lock{mutex_};
+    if (event.kind == EventKind::limit_changed) {
+      TimePoint& next = next_limit_change_[std::string{event.guard}];
+      if (event.at < next) {
+        return;
+      }
+      next = event.at + limit_change_spacing;
+    }
     const bool observing = std::ranges::find(observed_, event.guard) != observed_.end();
     const std::string line = describe(event, observing);
-    const bool worse = event.kind == EventKind::breaker_opened ||
-                       event.kind == EventKind::limit_imposed ||
-                       event.kind == EventKind::endpoint_ejected;
+    const bool worse = begins_refusals(event.kind) || event.kind == EventKind::endpoint_ejected;
     write(worse ? "warning" : "info", line);
   }
 }
 
 void EventLog::set_observed(std::vector<std::string> names) {
-  const std::lock_guard lock{observed_mutex_};
+  const std::lock_guard lock{mutex_};
   observed_ = std::move(names);
+  next_limit_change_.clear();  // The upstreams may have changed.
 }
 
 void EventLog::write(std::string_view level, std::string_view text) {

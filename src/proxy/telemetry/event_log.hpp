@@ -1,6 +1,7 @@
 // The log of what changes state.
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -41,8 +42,10 @@ class EventLog {
   void finish_line(std::string line, std::string_view text);
 
   const bool enabled_;
-  std::mutex observed_mutex_;
+  std::mutex mutex_;
   std::vector<std::string> observed_;
+  /// By upstream.
+  std::map<std::string, TimePoint> next_limit_change_;
   LineWriter writer_;
 };
 

@@ -23,7 +23,7 @@ void SimulatedCall::send_attempt() {
 engine::Request SimulatedCall::describe() {
   engine::Request request = route_->request_for(context_);
   request.seed = model_.random.next();
-  request.operation = route_->draw_operation(request.seed, model_.events.now());
+  route_->add_operation(request, model_.events.now());
   if (path_->load != nullptr && path_->load->identities) {
     key_ = path_->load->identities->header_value(identity_);
     route_->add_keys(request, key_, rate_keys_);

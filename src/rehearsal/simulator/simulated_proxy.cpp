@@ -123,13 +123,14 @@ void SimulatedRoute::add_keys(engine::Request& request, std::string_view key,
 }
 
 // The values have a random source of their own, so that they do not disturb the model's.
-engine::OperationId SimulatedRoute::draw_operation(std::uint64_t seed, TimePoint now) {
+void SimulatedRoute::add_operation(engine::Request& request, TimePoint now) {
   const std::string& path = path_.proxy->path;
-  if (!path_.spec.operation || path.find('{') == std::string::npos) {
-    return guard_.operation_of({path_.spec.method, path}, now);
+  if (path_.spec.operation && path.find('{') != std::string::npos) {
+    engine::Random random{~request.seed};
+    guard_.recognize({path_.spec.method, fill_placeholders(path, random)}, request, now);
+  } else {
+    guard_.recognize({path_.spec.method, path}, request, now);
   }
-  engine::Random random{~seed};
-  return guard_.operation_of({path_.spec.method, fill_placeholders(path, random)}, now);
 }
 
 PropagatedContext SimulatedRoute::context_of(const engine::Plan& plan, TimePoint now) const {

@@ -58,8 +58,8 @@ class SimulatedRoute {
   [[nodiscard]] bool guarded() const { return settings_.guarded; }
 
   [[nodiscard]] engine::Request request_for(const PropagatedContext& context) const;
-  /// The operation of a request whose path has its placeholders filled at random.
-  [[nodiscard]] engine::OperationId draw_operation(std::uint64_t seed, TimePoint now);
+  /// Recognizes the call's path, with its placeholders filled at random by the request's seed.
+  void add_operation(engine::Request& request, TimePoint now);
   /// Gives `key` to each limit that is keyed by the load's identity header, and names the caller.
   void add_keys(engine::Request& request, std::string_view key,
                 std::vector<std::string_view>& rate_keys) const;

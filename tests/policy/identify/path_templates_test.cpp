@@ -24,7 +24,7 @@ class Templates : public testing::Test {
   using Names = std::set<std::string>;
 
   OperationId ask(const std::string& target, std::string_view method = "GET", bool grpc = false) {
-    const OperationId id = templates.operation_of({method, target, grpc}, now += 1ms);
+    const OperationId id = templates.recognize({method, target, grpc}, now += 1ms).operation;
     table[id].count(0, OperationRecord::Calls::begun);
     table[id].count(0, OperationRecord::Calls::succeeded);
     return id;
@@ -62,6 +62,15 @@ TEST_F(Templates, AnOperationKeepsOneIdFromItsFirstRequest) {
   EXPECT_EQ(ask_often("/api/items/22/;session=abc"), first);
   EXPECT_EQ(name_of(first), "GET /api/items/{}");
   EXPECT_EQ(name_of(ask("/")), "GET /");
+}
+
+TEST_F(Templates, TheResourceIsTheFirstParameterOrElseTheQuery) {
+  const auto resource = [this](std::string_view target) {
+    return templates.recognize({"GET", target}, now).resource;
+  };
+  EXPECT_EQ(resource("/tenants/1/orders/7"), resource("/tenants/1/orders/8?page=2"));
+  EXPECT_NE(resource("/tenants/1/orders/7"), resource("/tenants/2/orders/7"));
+  EXPECT_NE(resource("/orders?tenant=a"), resource("/orders?tenant=b"));
 }
 
 TEST_F(Templates, ASegmentThatWasSeenOnlyAFewTimesShowsInNoName) {

@@ -320,7 +320,7 @@ TEST(Refusal, AnOpenBreakerSaysWhenToComeBackAndSparesUnguardedRoutes) {
   for (int i = 0; i < 4; ++i) {
     EXPECT_EQ(proxy.ask(request("POST", "/", "")).status(), 502);
   }
-  const Message answer = proxy.ask(get());
+  const Message answer = proxy.ask(request("POST", "/", ""));
   EXPECT_EQ(answer.field("Proxy-Status"), "seawall; error=destination_unavailable");
   EXPECT_GT(std::stoi(answer.field("Retry-After")), 10);
   EXPECT_EQ(proxy.ask(get("/healthz")).status(), 502);
