@@ -93,6 +93,25 @@ class WireLimits(Confined):
         self.start(babble)
         self.assertIn("header_section_size", self.ask().getheader("Proxy-Status"))
 
+    def test_the_largest_heads_cost_no_more_than_their_size(self):
+        """At a cost of names times fields, either kind would pass the cap on processor time."""
+        upstream = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        self.start(route={"fallback": {"stale": "1h"}},
+                   limits={"head_size": "1MiB", "head_fields": 10_000},
+                   upstreams={"app": {"endpoints": upstream.getsockname()[1]}})
+        fields = b"".join(b"h%011d: a\r\n" % number for number in range(4900))
+        names = b"h0000000zzzz,"
+        for more, vary in [(b"Connection: " + names * 60_000 + b"\r\n", b""),
+                           (b"grpc-timeout: 9S\r\n" * 4900, names * 60_000)]:
+            client = self.connect()
+            client.sendall(b"GET / HTTP/1.1\r\nHost: a\r\n" + fields + more + b"\r\n")
+            with upstream.accept()[0] as service, service.makefile("rb") as lines:
+                head = b"".join(iter(lines.readline, b"\r\n"))
+                self.assertEqual(head.count(b"grpc-timeout"), bool(vary))
+                service.sendall(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 0\r\n"
+                                b"Vary: " + vary + b"\r\n\r\n")
+            self.assertEqual(client.recv(12, socket.MSG_WAITALL), b"HTTP/1.1 200")
+
     def test_a_keyed_request_or_an_order_that_is_too_large(self):
         self.start(route={"idempotency": "on"})
         keyed = POST + b"Idempotency-Key: k\r\n"

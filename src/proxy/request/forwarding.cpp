@@ -1,6 +1,7 @@
 #include "proxy/request/forwarding.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "config/routes.hpp"
 #include "proxy/request/grpc.hpp"
@@ -118,12 +119,13 @@ http::RequestHead Forwarding::request(const http::ServerStream& client, std::str
   timeout_text_ = http::Digits{timeout_ms_.value_or(0)};
   fields_.clear();
   forwarded_for_.clear();
+  has_envoy_timeout_ = has_grpc_timeout_ = false;
   for (const http::Field& field : head.fields) {
     pass_on(field, upstream);
   }
   if (is_grpc(head)) {
     head.length.reset();  // The server would pass it to the application as metadata.
-    if (timeout_ms_ && !http::find(fields_, header::grpc_timeout)) {
+    if (timeout_ms_) {
       pass_on({header::grpc_timeout, ""}, upstream);
     }
   }
@@ -160,10 +162,14 @@ void Forwarding::pass_on(const http::Field& field, const config::Upstream& upstr
   if (http::same(field.name, forwarded_for)) {
     forwarded_for_.append(field.value).append(field.value.empty() ? "" : ", ");
   } else if (timeout_ms_ && http::same(field.name, header::envoy_timeout)) {
-    replace(fields_, {field.name, timeout_text_});
+    if (!std::exchange(has_envoy_timeout_, true)) {
+      fields_.push_back({field.name, timeout_text_});
+    }
   } else if (timeout_ms_ && http::same(field.name, header::grpc_timeout)) {
-    write_grpc_timeout(grpc_timeout_, *timeout_ms_);
-    replace(fields_, {field.name, grpc_timeout_});
+    if (!std::exchange(has_grpc_timeout_, true)) {
+      write_grpc_timeout(grpc_timeout_, *timeout_ms_);
+      fields_.push_back({field.name, grpc_timeout_});
+    }
   } else {
     fields_.push_back(field);
   }

@@ -58,6 +58,9 @@ class Forwarding {
   std::string proof_;
   http::Digits attempt_;
   http::Digits forwards_;
+  /// Each goes on once, however often the client sent it.
+  bool has_envoy_timeout_ = false;
+  bool has_grpc_timeout_ = false;
   http::Digits timeout_text_;
   /// Unset if the attempt has no limit.
   std::optional<std::uint64_t> timeout_ms_;

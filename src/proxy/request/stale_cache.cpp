@@ -1,8 +1,10 @@
 #include "proxy/request/stale_cache.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "base/time.hpp"
+#include "config/diagnostics.hpp"
 #include "config/routes.hpp"
 #include "proxy/request/identity.hpp"
 #include "wire/http.hpp"
@@ -50,14 +52,18 @@ std::string key_of(const CacheRequest& request, Audience audience) {
 }
 
 std::string variant_of(const CacheRequest& request, http::Fields response) {
-  std::string variant;
+  std::map<std::string, std::string> values;
   for (const std::string_view name : http::members(response, "Vary")) {
-    for (const http::Field& field : request.head.fields) {
-      if (http::same(field.name, name)) {
-        variant.append(field.value).append("\r");
-      }
+    values.try_emplace(config::lower_case(name));
+  }
+  for (const http::Field& field : values.empty() ? http::Fields{} : request.head.fields) {
+    if (const auto named = values.find(config::lower_case(field.name)); named != values.end()) {
+      named->second.append(field.value).append("\r");
     }
-    variant += '\n';
+  }
+  std::string variant;
+  for (const auto& [name, value] : values) {
+    variant.append(value).append("\n");
   }
   return variant;
 }
