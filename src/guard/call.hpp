@@ -5,6 +5,7 @@
 
 #include "base/waker.hpp"
 #include "guard/attempt_slots.hpp"
+#include "guard/kept_slots.hpp"
 #include "guard/route.hpp"
 #include "guard/step.hpp"
 #include "policy/retry_rule.hpp"
@@ -44,6 +45,11 @@ class Call {
     return now > attempts_[attempt].times_out;
   }
 
+  /// Whether `next` would now cancel the attempt for lack of time.
+  [[nodiscard]] bool times_out(AttemptId attempt, TimePoint now) const noexcept {
+    return now >= attempts_[attempt].times_out;
+  }
+
   /// The attempt has an answer (over HTTP, a response head) or has failed. The driver keeps what
   /// the attempt that ended last produced: see `answered`. It calls `next` before it reports
   /// another, since that one may have been cancelled by now.
@@ -65,6 +71,16 @@ class Call {
   void set_waiting_on_caller(AttemptId attempt, bool waiting, TimePoint now) {
     attempts_[attempt].set_waiting_on_caller(waiting, now);
   }
+
+  /// The upload of the one attempt under way is not stuck, so the route's deadline and the
+  /// attempt's timeout begin anew. The caller's own deadline stays.
+  void restart_time(AttemptId attempt, TimePoint now);
+
+  /// For a driver that cannot stop the dependency's work on a sent attempt. It asks before
+  /// `cancel`, or once the attempt `times_out`, and keeps the result until the answer begins. The
+  /// call goes on as if the attempt had been stopped. Unset if no slot of the attempt outlasts its
+  /// caller.
+  [[nodiscard]] std::optional<KeptSlots> keep_slots(AttemptId attempt, TimePoint now);
 
   /// The one attempt under way is a stream that its caller feeds. It is the call's last, is no load
   /// to a limit that learns, and has until `until` instead of the deadline.
@@ -122,7 +138,6 @@ class Call {
   [[nodiscard]] bool abandon(AttemptId id, TimePoint now);
   void inject_fault(AttemptState& attempt, TimePoint now);
   [[nodiscard]] bool spend_budget(TimePoint now);
-  [[nodiscard]] bool has_untried_replica(TimePoint now);
 
   void settle(AttemptId id, const Verdict& verdict, AttemptState::End end, TimePoint now) {
     attempts_[id].settle(route_, record_, verdict, end, request_.shard, random_, now);

@@ -43,6 +43,8 @@ void Call::fail(AttemptId id, const Report& report, bool answered, TimePoint now
   error_.retry_after = verdict.retry_after;
   error_.may_have_run = error_.may_have_run || verdict.outcome != Outcome::not_sent;
 
+  tried_.set_unreached(verdict.outcome == Outcome::not_sent && !report.stale_connection);
+
   // Even a new connection, if it is shared, can be closing by the time that a call is put on it.
   const bool stale_pool_connection =
       !fresh_connection_ || (verdict.outcome == Outcome::not_sent && resends_ < most_stale_resends);
@@ -50,7 +52,7 @@ void Call::fail(AttemptId id, const Report& report, bool answered, TimePoint now
                              .stale_connection = report.stale_connection && stale_pool_connection,
                              .repeatable = request_.repeatable,
                              .within_retry = request_.attempt > 1,
-                             .elsewhere = has_untried_replica(now),
+                             .elsewhere = dependency_.replicas().has_another(tried_, now),
                              .tries = tries_,
                              .resends = resends_,
                              .overloads = overloads_};
@@ -172,13 +174,6 @@ bool Call::spend_budget(TimePoint now) {
     count(Count::over_budget);
   }
   return allowed;
-}
-
-bool Call::has_untried_replica(TimePoint now) {
-  ReplicaSet& replicas = dependency_.replicas();
-  return !replicas.empty() &&
-         (replicas.has_healthy(Locality::local, tried_, now) ||
-          (replicas.zoned() && replicas.has_healthy(Locality::remote, tried_, now)));
 }
 
 void Call::notify(Event event) const { dependency_.notify(event, operation_, request_.caller); }

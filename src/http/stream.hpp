@@ -161,6 +161,8 @@ class ClientStream : public Stream {
  public:
   /// False only if no byte of the request can have reached the server.
   [[nodiscard]] virtual bool sent() const = 0;
+  /// How much of the request the kernel has taken, and the server has not.
+  [[nodiscard]] virtual std::uint64_t undelivered() const { return 0; }
   /// This end of the connection, as `Socket::local_address` gives it.
   [[nodiscard]] virtual std::string local_address() const = 0;
   /// During `on_failure` with `malformed`: a sentence that says what was wrong, if that is known.

@@ -61,7 +61,7 @@ TEST(Retry, EachAttemptAdvertisesOnlyTheTimeThatIsLeft) {
 }
 
 TEST(Retry, RetryAfterIsObeyedOrPassedOnIfItIsTooLong) {
-  Scene scene{{.deadline = 5s, .throttle = off}};
+  Scene scene{{.deadline = 5s, .retry = {.cap = 10s}, .throttle = off}};
   const auto busy_for = [](Duration wait) {
     return in_turn({ends({.outcome = overload, .retry_after = wait}), ok()});
   };
@@ -73,6 +73,8 @@ TEST(Retry, RetryAfterIsObeyedOrPassedOnIfItIsTooLong) {
   EXPECT_EQ(impatient.error.retry_after, 6s);
 
   scene.reconfigure({.deadline = off, .throttle = off});
+  EXPECT_EQ(scene.call(busy_for(1s), repeatable).transcript.back(), "1000 finish: success");
+  EXPECT_EQ(scene.call(busy_for(1001ms), repeatable).transcript.back(), "0 finish: failed");
   EXPECT_EQ(scene.call(busy_for(forever), repeatable).transcript.back(), "0 finish: failed");
 }
 
@@ -347,6 +349,22 @@ TEST(Fault, OnOneRouteLeavesTheOthersAlone) {
   Route& faulty = scene.add_route({.fault = FaultOptions{.error = permanent}});
   EXPECT_EQ(scene.call(always(ok()), {}, &faulty).ending(), "failed");
   EXPECT_EQ(scene.call(always(ok())).ending(), "success");
+}
+
+TEST(Resend, ARefusedConnectionOutranksAnEjection) {
+  Scene scene{{.endpoints = {{"a"}, {"b"}}, .ejection = {.base = 1h, .cap = 1h}}};
+  const auto refused_by = [](std::string_view down) {
+    return
+        [down](const Plan& plan) { return plan.endpoint == down ? ends(Outcome::not_sent) : ok(); };
+  };
+  for (const std::string_view down : {"a", "b", "a"}) {
+    for (int i = 0; i < 200; ++i) {
+      const Caller& caller = scene.call(refused_by(down));
+      ASSERT_EQ(caller.ending(), "success");
+      ASSERT_LE(caller.sent.size(), 2);
+    }
+    EXPECT_FALSE(scene.events(EventKind::endpoint_ejected).empty());
+  }
 }
 
 }  // namespace

@@ -37,6 +37,32 @@ TEST(Streams, AnUploadOutlivesTheDeadlineAndIsNotSentAgain) {
   EXPECT_EQ(upload.sent.size(), 1);
 }
 
+TEST(Uploads, OneThatMovesRestartsTheRoutesDeadlineButNotItsCallers) {
+  Scene scene{{.deadline = 2s}};
+  Caller& patient = scene.start(always(silence));
+  Caller& hasty = scene.start(always(silence), {.deadline = scene.now() + 2500ms});
+  scene.run_for(1900ms);
+  patient.engine().restart_time(0, scene.now());
+  hasty.engine().restart_time(0, scene.now());
+  scene.run_for(1900ms);
+  EXPECT_FALSE(patient.over());
+  EXPECT_EQ(hasty.ending(), "timeout");
+  scene.run_for(100ms);
+  EXPECT_EQ(patient.ending(), "timeout");
+}
+
+TEST(KeptSlots, OutlastACallerUnderAFixedLimitForTheRoutesDeadline) {
+  Scene scene{{.deadline = 2s, .concurrency = {.limit = 1, .queue = 0}}};
+  Caller& leaver = scene.start(always(silence));
+  auto kept = leaver.engine().keep_slots(0, scene.now());
+  EXPECT_EQ(kept ? kept->until : never, scene.now() + 2s);
+  leaver.hang_up();
+  EXPECT_EQ(leaver.ending(), "cancelled");
+  EXPECT_EQ(scene.call(always(ok())).ending(), "bulkhead_full");
+  kept.reset();
+  EXPECT_EQ(scene.call(always(ok())).ending(), "success");
+}
+
 TEST(Streams, AreTimedToTheStartOfTheirAnswer) {
   Scene scene{{.breaker = {.slow_call = 100ms, .min_calls = 1}}};
   Caller& stream = scene.start(always(ok(900ms)));

@@ -50,6 +50,12 @@ class Sidecar {
     const auto now = std::chrono::steady_clock::now();
     return proxy_.topology()->upstreams.front().dependency->stats(now).queued;
   }
+  /// Of the route that takes every path.
+  [[nodiscard]] proxy::Traffic traffic() const {
+    proxy::Traffic total;
+    proxy_.topology()->listeners.front().routes.front()->state->traffic.read_into(total);
+    return total;
+  }
 
  private:
   proxy::Proxy proxy_;

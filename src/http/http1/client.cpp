@@ -240,6 +240,9 @@ class Connection final : public net::Link, private net::Socket::Owner, public Cl
     } else if (state_ == State::waiting) {
       closed_first_ = error == 0 && closed_before_the_request();
       const bool crossed = !sent() || pool_.loop_.now() - began_ <= crossing_time;
+      if (reused() && crossed) {
+        pool_.note_keep_alive(began_ - answered_at_);
+      }
       fail(reused() && crossed ? StreamError::stale : StreamError::closed);
     } else if (state_ == State::body && error == 0 && reader_.ends_at_close()) {
       take_body({.last = true});
@@ -295,6 +298,9 @@ class Connection final : public net::Link, private net::Socket::Owner, public Cl
     return socket_.bytes_sent() > sent_before_ && !closed_first_;
   }
   [[nodiscard]] std::string local_address() const override { return socket_.local_address(); }
+  [[nodiscard]] std::uint64_t undelivered() const override {
+    return socket_.bytes_unacknowledged();
+  }
   [[nodiscard]] std::string_view fault() const override { return fault_; }
   void pause(bool paused) override { socket_.pause(paused); }
 

@@ -33,6 +33,9 @@ class PendingRequest final : public net::Link, public ClientStream, private Resp
   void abort() override;
   void abandon(std::shared_ptr<const void> token, TimePoint until) override;
   void allow_silence(Duration span) override;
+  [[nodiscard]] std::uint64_t undelivered() const override {
+    return stream_ != nullptr ? stream_->undelivered() : 0;
+  }
   [[nodiscard]] std::string_view fault() const override {
     return stream_ != nullptr ? stream_->fault() : "";
   }

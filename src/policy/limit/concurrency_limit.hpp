@@ -36,6 +36,8 @@ class ConcurrencyLimit {
     /// Whether its limit learns from how long the attempt takes.
     [[nodiscard]] bool timed() const noexcept { return kind_ > Kind::fixed; }
 
+    [[nodiscard]] bool outlasts_caller() const noexcept { return kind_ == Kind::fixed; }
+
     /// Tells the limit how the attempt ended. That frees the slot, unless the limit is a fixed one,
     /// which bounds what the caller holds and so lasts until `release`.
     void settle(LoadSignal signal, TimePoint now) {

@@ -165,7 +165,9 @@ void IdempotentExchange::claim() {
     return;
   }
   const TimePoint wanted_by = std::min(callers, engine::after(now, route_->deadline()));
-  deadline_.set(wanted_by);
+  const bool callers_time =
+      callers != engine::never && is_grpc(client_->request()) && !has_own_time_limit(*route_);
+  deadline_.set(callers_time ? callers : wanted_by);
   claim_ = claim_for(claim_.key.id, *client_, request_.body, worker_.pools.session_of(*client_),
                      *route_);
   finish_by_ = engine::after(now, claim_.finish_within);

@@ -15,6 +15,8 @@ class BodyBuffer {
   struct Cursor {
     std::uint64_t sent = 0;
     bool ended = false;
+
+    friend bool operator==(const Cursor&, const Cursor&) = default;
   };
 
   /// Starts afresh. Memory beyond what small bodies need is given up.

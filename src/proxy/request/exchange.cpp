@@ -193,12 +193,17 @@ void Exchange::pump_upload() {
     return;
   }
   UpstreamRequest* target = upload_target();
+  const BodyBuffer::Cursor before = target != nullptr ? target->upload : BodyBuffer::Cursor{};
   const auto [forgot, backed_up] = upload_.feed(target, worker_.cannot_spare(upload_.kept()));
   if (forgot) {
     call_->forbid_resending();
   }
   client_->pause(backed_up);
   if (target != nullptr && phase_ == Phase::calling) {
+    if (target->undelivered && target->upload != before) {
+      target->undelivered = 0;
+      call_->restart_time(target->attempt, now());
+    }
     const bool waiting = upload_.waits_on_client(*target);
     if (waiting != std::exchange(target->waiting_on_caller, waiting)) {
       call_->set_waiting_on_caller(target->attempt, waiting, now());
@@ -271,11 +276,34 @@ void Exchange::on_call_timer() {
     report_failure(attempt, why, classify(why, false, false));
     return;
   }
-  const UpstreamRequest* request = attempts_.first_running();
-  if (grpc_ && request != nullptr && call_->overdue(request->attempt, now() + Duration{1})) {
-    grpc_->outlast_deadline(*request, now());
-  }
+  attempts_.for_each_running([this](UpstreamRequest& request) {
+    if (call_->times_out(request.attempt, now())) {
+      on_time_up(request);
+    }
+  });
   drive();
+}
+
+// Only what is stuck is cut off. A client that falls silent meets the idle timeout, and an upstream
+// may still be reading megabytes that the kernel took long ago.
+void Exchange::on_time_up(UpstreamRequest& request) {
+  if (grpc_) {
+    grpc_->outlast_deadline(request, now());
+  } else if (request.undelivered) {
+    const std::uint64_t left = request.stream->undelivered();
+    if (std::exchange(request.undelivered, left) != left || request.waiting_on_caller) {
+      call_->restart_time(request.attempt, now());
+    }
+  }
+  if (call_->times_out(request.attempt, now())) {
+    keep_slots(request);
+  }
+}
+
+void Exchange::keep_slots(UpstreamRequest& request) {
+  if (auto slots = call_->keep_slots(request.attempt, now())) {
+    request.kept = std::make_shared<RouteSlots>(RouteSlots{route_->state, std::move(*slots)});
+  }
 }
 
 void Exchange::choose_unguarded(engine::Plan& plan) {
@@ -308,6 +336,10 @@ void Exchange::send(engine::AttemptId attempt) {
   if (grpc_) {
     plan.timeout = grpc_->time_for(plan.timeout, now());
     upstream.ends_at = engine::after(now(), plan.timeout);
+  } else if (upload_.streams()) {
+    // The upstream would hold the upload against any time that it is told.
+    plan.timeout = engine::between(now(), request_.deadline);
+    upstream.undelivered = 0;
   }
   const http::RequestHead head = worker_.forwarding.request(
       *client_, target_, *route_, plan, upstream.id, upstream.pool->member->endpoint);
@@ -331,6 +363,7 @@ void Exchange::cancel(engine::AttemptId attempt) {
 
 void Exchange::cancel_call() {
   if (phase_ == Phase::calling) {
+    attempts_.for_each_running([this](UpstreamRequest& request) { keep_slots(request); });
     call_->cancel(now());
     for (auto step = call_->next(now()); step.kind == engine::CallStep::Kind::cancel;
          step = call_->next(now())) {

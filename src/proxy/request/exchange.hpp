@@ -71,6 +71,8 @@ class Exchange final : public net::Link, private http::StreamHandler, private en
   void choose_unguarded(engine::Plan& plan);
   void cancel(engine::AttemptId attempt);
   void cancel_call();
+  void on_time_up(UpstreamRequest& request);
+  void keep_slots(UpstreamRequest& request);
   void count_call(TimePoint ended);
   void watch_grpc_stream();
   void end_grpc(const Verdict& verdict);

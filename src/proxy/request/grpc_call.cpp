@@ -6,13 +6,12 @@ namespace {
 /// A response that has had no message for this long is a quiet stream, and not a slow failure.
 constexpr Duration quiet_stream_after = std::chrono::seconds{30};
 
-/// Whether anybody has asked for the route's time limits.
+}  // namespace
+
 bool has_own_time_limit(const Route& route) {
   return route.config.operation.deadline || route.upstream.config.sets_deadline ||
          route.guard.settings().attempt_timeout.get() != engine::forever;
 }
-
-}  // namespace
 
 // A server ends a stream when the time that it was told is up. The default deadline must not end
 // every stream.

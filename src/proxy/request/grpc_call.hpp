@@ -10,6 +10,9 @@
 
 namespace seawall::proxy {
 
+/// Whether anybody has asked for the route's time limits. If not, a gRPC call has its caller's.
+[[nodiscard]] bool has_own_time_limit(const Route& route);
+
 class GrpcCall {
  public:
   /// A call that is still sending, or still being answered, after this long is a stream.

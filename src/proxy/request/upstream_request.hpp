@@ -4,15 +4,24 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "base/check.hpp"
+#include "guard/kept_slots.hpp"
 #include "proxy/request/body_buffer.hpp"
 #include "proxy/upstream/connection_pools.hpp"
 
 namespace seawall::proxy {
 
 class Exchange;
+struct RouteState;
+
+/// Slots, with the route whose limits they belong to.
+struct RouteSlots {
+  std::shared_ptr<RouteState> route{};
+  engine::KeptSlots slots{};
+};
 
 /// One attempt's stream, which outlives the attempt if a response body follows. It passes what it
 /// hears to its exchange.
@@ -27,7 +36,11 @@ struct UpstreamRequest final : http::ResponseHandler {
   /// Returns whether any of the request had left.
   bool abort() {
     const bool sent = stream->sent();
-    std::exchange(stream, nullptr)->abort();
+    if (const auto token = std::exchange(kept, nullptr)) {
+      std::exchange(stream, nullptr)->abandon(token, token->slots.until);
+    } else {
+      std::exchange(stream, nullptr)->abort();
+    }
     return sent;
   }
 
@@ -40,6 +53,11 @@ struct UpstreamRequest final : http::ResponseHandler {
   http::Digits id{};
   BodyBuffer::Cursor upload{};
   bool waiting_on_caller = false;
+  /// Set if the body was still coming when the attempt began: what `ClientStream::undelivered` has
+  /// said since the upload last moved, or 0.
+  std::optional<std::uint64_t> undelivered{};
+  /// Set just before the attempt is cancelled, if its slots last until the upstream is done.
+  std::shared_ptr<const RouteSlots> kept{};
   /// For gRPC: when the time that the upstream was told is up.
   TimePoint ends_at{};
 };
@@ -59,6 +77,7 @@ class UpstreamRequests {
     request->attempt = attempt;
     request->upload = {};
     request->waiting_on_caller = false;
+    request->undelivered.reset();
     ++started_;
     return *(running_[attempt] = request);
   }
@@ -73,6 +92,14 @@ class UpstreamRequests {
   [[nodiscard]] UpstreamRequest* first_running() const {
     const auto* found = std::ranges::find_if(running_, [](auto* each) { return each != nullptr; });
     return found != running_.end() ? *found : nullptr;
+  }
+
+  void for_each_running(const auto& visit) const {
+    for (UpstreamRequest* request : running_) {
+      if (request != nullptr) {
+        visit(*request);
+      }
+    }
   }
 
   [[nodiscard]] bool any_running_was_sent() const {

@@ -16,6 +16,7 @@ SimulatedAttempt* SimulatedAttempt::send(Simulation& simulation, SimulatedCall& 
   }
   SimulatedAttempt& attempt = simulation.attempts.take(simulation);
   attempt.caller_ = &caller;
+  attempt.hold_ = nullptr;
   attempt.id_ = id;
   attempt.effect_ = effect;
   attempt.reply_.reset();
@@ -38,6 +39,8 @@ void SimulatedAttempt::act() {
   if (reply_) {
     if (caller_ != nullptr) {
       caller_->on_reply(id_, *reply_);
+    } else if (hold_ != nullptr) {
+      hold_->on_reply();
     }
     simulation_.attempts.give_back(*this);
   } else if (effect_.action == FaultAction::error) {
@@ -53,6 +56,8 @@ void SimulatedAttempt::respond(const CallReply& reply) {
   if (!replica().reachable()) {
     if (caller_ != nullptr) {
       caller_->on_reply_lost(id_);
+    } else if (hold_ != nullptr) {
+      hold_->on_reply_lost();
     }
     return simulation_.attempts.give_back(*this);
   }

@@ -10,6 +10,7 @@
 namespace seawall::rehearsal::simulator {
 
 class SimulatedCall;
+class SimulatedHold;
 class Simulation;
 
 class SimulatedAttempt final : public ServerCall {
@@ -21,8 +22,12 @@ class SimulatedAttempt final : public ServerCall {
   [[nodiscard]] static SimulatedAttempt* send(Simulation& simulation, SimulatedCall& caller,
                                               engine::AttemptId id, ServiceReplica& replica,
                                               CallRequest request);
-  void abandon() { caller_ = nullptr; }
-  [[nodiscard]] bool abandoned() const override { return caller_ == nullptr; }
+  /// With a `hold` the connection stays open, and the hold hears of the reply.
+  void abandon(SimulatedHold* hold = nullptr) {
+    caller_ = nullptr;
+    hold_ = hold;
+  }
+  [[nodiscard]] bool abandoned() const override { return caller_ == nullptr && hold_ == nullptr; }
 
   void act() override;
 
@@ -32,6 +37,7 @@ class SimulatedAttempt final : public ServerCall {
 
   Simulation& simulation_;
   SimulatedCall* caller_ = nullptr;
+  SimulatedHold* hold_ = nullptr;
   engine::AttemptId id_ = 0;
   FaultEffect effect_;
   /// Set while it is on its way back.

@@ -45,6 +45,7 @@ void SimulatedCall::wake() noexcept {
 
 void SimulatedCall::resume() {
   const TimePoint now = model_.events.now();
+  keep_slots(false);
   while (true) {
     const engine::CallStep step = call_->next(now);
     switch (step.kind) {
@@ -73,18 +74,33 @@ void SimulatedCall::send(engine::AttemptId id, const PropagatedContext& context,
                          std::optional<std::size_t> replica) {
   const CallSpec& spec = path_->spec;
   auto& replicas = model_.services[spec.service].replicas;
+  sent_.set(id);
   in_flight_[id] = SimulatedAttempt::send(
       simulation_, *this, id, replica ? replicas[*replica] : path_->round_robin.next(replicas),
       {context, spec.operation, spec.cost});
 }
 
+void SimulatedCall::keep_slots(bool all) {
+  const TimePoint now = model_.events.now();
+  for (engine::AttemptId id = 0; (sent_ >> id).any(); ++id) {
+    if (!sent_[id] || !(all || call_->times_out(id, now)) || route_->can_cancel()) {
+      continue;
+    }
+    if (auto slots = call_->keep_slots(id, now)) {
+      SimulatedHold::begin(simulation_, std::exchange(in_flight_[id], nullptr), std::move(*slots));
+    }
+  }
+}
+
 void SimulatedCall::abandon(engine::AttemptId id) {
+  sent_.reset(id);
   if (SimulatedAttempt* attempt = std::exchange(in_flight_[id], nullptr)) {
     attempt->abandon();
   }
 }
 
 void SimulatedCall::on_reply(engine::AttemptId id, const CallReply& reply) {
+  sent_.reset(id);
   in_flight_[id] = nullptr;
   if (!call_) {
     return end_attempt(reply);
@@ -99,6 +115,7 @@ void SimulatedCall::cancel_attempt() {
     return abandon(0);
   }
   const TimePoint now = model_.events.now();
+  keep_slots(true);
   call_->cancel(now);
   for (auto step = call_->next(now); step.kind == engine::CallStep::Kind::cancel;
        step = call_->next(now)) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <memory>
 #include <optional>
 #include <string>
@@ -42,11 +43,15 @@ class SimulatedCall final : public ClientCall, private engine::WakerSource, priv
   void send(engine::AttemptId id, const PropagatedContext& context,
             std::optional<std::size_t> replica);
   void abandon(engine::AttemptId id);
+  /// For the attempts that are about to be cancelled: all, or only those that time out.
+  void keep_slots(bool all);
 
   Simulation& simulation_;
   SimulatedRoute* route_ = nullptr;
   CallReply last_reply_;
   std::array<SimulatedAttempt*, engine::max_parallel_attempts> in_flight_{};
+  /// Those that are sent and unanswered, even if no reply will come.
+  std::bitset<engine::max_parallel_attempts> sent_;
   /// The value of the caller's identity header, and the engine's views of it.
   std::string key_;
   std::vector<std::string_view> rate_keys_;

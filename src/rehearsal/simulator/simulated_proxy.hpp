@@ -56,6 +56,10 @@ class SimulatedRoute {
   [[nodiscard]] engine::Route& guard() { return guard_; }
   /// False for `guard: off`, with which the engine chooses no replica.
   [[nodiscard]] bool guarded() const { return settings_.guarded; }
+  /// Whether the upstream can be told to stop work on a request, which HTTP/1.1 has no way to say.
+  [[nodiscard]] bool can_cancel() const {
+    return upstream_.addresses.front().scheme == config::Scheme::h2c;
+  }
 
   [[nodiscard]] engine::Request request_for(const PropagatedContext& context) const;
   /// Recognizes the call's path, with its placeholders filled at random by the request's seed.

@@ -5,6 +5,7 @@
 
 #include "rehearsal/simulator/simulated_attempt.hpp"
 #include "rehearsal/simulator/simulated_call.hpp"
+#include "rehearsal/simulator/simulated_hold.hpp"
 #include "rehearsal/simulator/simulated_proxy.hpp"
 
 namespace seawall::rehearsal::simulator {
@@ -24,6 +25,7 @@ class Simulation final : private ModelDriver {
   SimulatedProxies proxies;
   FreeList<SimulatedAttempt> attempts;
   FreeList<SimulatedCall> calls;
+  FreeList<SimulatedHold> holds;
 
  private:
   ClientCall& new_call() override { return calls.take(*this); }

@@ -31,6 +31,20 @@ void hangs_on_hold(Wire& wire, const Message& request) {
   }
 }
 
+/// Answers "/hold" only once `release` is called.
+struct SlowOrigin {
+  void release() { released.set_value(); }
+
+  std::promise<void> released;
+  std::shared_future<void> over = released.get_future().share();
+  Origin origin{[this](Wire& wire, const Message& request) {
+    if (request.target() == "/hold") {
+      over.wait_for(30s);
+    }
+    wire.send(ok);
+  }};
+};
+
 /// A request that stays at the origin for as long as this lives.
 struct Holder : Wire {
   Holder(const Sidecar& proxy, const Origin& origin, const std::string& fields = "")
@@ -228,6 +242,43 @@ TEST(Deadline, OneThatExpiresAtTheNextHopSparesTheBreaker) {
   EXPECT_EQ(origin.count(), 12U);
 }
 
+TEST(Deadline, AnUploadIsNotChargedToItAtAnyHopButTheWaitAfterwardsIs) {
+  const Origin origin{hangs_on_hold};
+  const Sidecar inner{origin, {.upstream = "deadline: 300ms"}};
+  const Sidecar outer{{inner.port()}, {.upstream = "deadline: 300ms"}};
+  const std::string rest = " HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n";
+  Wire client{outer.port()};
+  client.send("POST /" + rest);
+  // The pause is as long as two of the deadlines.
+  EXPECT_EQ(outer.ask("POST /hold" + rest + "0\r\n\r\n").status(), 504);
+  EXPECT_EQ(outer.ask("POST /hold" + rest + "0\r\n\r\n").status(), 504);
+  EXPECT_EQ(client.ask("0\r\n\r\n").status(), 200);
+}
+
+TEST(Deadline, AnUpstreamThatReadsSlowlyIsNotCutOffButOneThatStopsIs) {
+  constexpr std::size_t piece = 100'000;
+  constexpr std::size_t pieces = 40;
+  std::promise<void> done;
+  const Origin origin{[&](Wire& wire, const Message& request) {
+                        if (request.target() == "/stops") {
+                          done.get_future().wait();
+                          wire.ends();
+                          return;
+                        }
+                        for (std::size_t i = 0; i < pieces; ++i) {
+                          wire.take(piece);
+                          std::this_thread::sleep_for(30ms);
+                        }
+                        wire.send(ok);
+                      },
+                      Origin::Reads::head_only};
+  const Sidecar proxy{origin, {.upstream = "deadline: 500ms"}};
+  const std::string body(piece * pieces, 'x');
+  EXPECT_EQ(proxy.ask(request("POST", "/", body)).status(), 200);
+  EXPECT_EQ(proxy.ask(request("POST", "/stops", body)).status(), 504);
+  done.set_value();
+}
+
 TEST(Deadline, ItEndsAtTheResponseHead) {
   const Origin origin{[](Wire& wire, const Message&) {
     wire.send("HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n");
@@ -378,8 +429,9 @@ TEST(Refusal, OneTenantCannotTakeAnothersSlots) {
   EXPECT_EQ(proxy.ask(get("/", "X-Tenant: b\r\n")).status(), 200);
 }
 
-TEST(Queue, TheLeastCriticalMakesWayAndAHangUpFreesTheSlot) {
-  const Origin origin{hangs_on_hold};
+TEST(Queue, TheLeastCriticalMakesWay) {
+  SlowOrigin slow;
+  const Origin& origin = slow.origin;
   const Sidecar proxy{origin, {.upstream = "concurrency: {limit: 1, queue: 1, max_wait: 25s}"}};
   const Holder holder{proxy, origin};
   Wire minor{proxy.port()};
@@ -387,13 +439,14 @@ TEST(Queue, TheLeastCriticalMakesWayAndAHangUpFreesTheSlot) {
   minor.send(get("/minor", "Seawall-Criticality: sheddable\r\n"));
   major.send(get("/major", "Seawall-Criticality: critical_plus\r\n"));
   EXPECT_EQ(minor.read().status(), 503);
-  holder.hang_up();
+  slow.release();
   EXPECT_EQ(major.read().status(), 200);
   EXPECT_EQ(origin.count(), 2U);
 }
 
 TEST(Queue, ACallerWhoLeavesItIsNeverSent) {
-  const Origin origin{hangs_on_hold};
+  SlowOrigin slow;
+  const Origin& origin = slow.origin;
   const Sidecar proxy{origin, {.upstream = "concurrency: {limit: 1, max_wait: 25s}"}};
   const Holder holder{proxy, origin};
   Wire leaver{proxy.port()};
@@ -401,9 +454,30 @@ TEST(Queue, ACallerWhoLeavesItIsNeverSent) {
   ASSERT_TRUE(eventually([&] { return proxy.queued() == 1; }));
   leaver.hang_up();
   ASSERT_TRUE(eventually([&] { return proxy.queued() == 0; }));
-  holder.hang_up();
+  slow.release();
   EXPECT_EQ(proxy.ask(get()).status(), 200);
   EXPECT_EQ(origin.count(), 2U);
+}
+
+TEST(FixedLimit, ASlotOutlastsAHangUpOrATimeoutUntilTheUpstreamAnswers) {
+  const std::string limit = "concurrency: {limit: 2, queue: 0}";
+  for (const Settings& settings : {Settings{.upstream = limit}, Settings{.route = limit}}) {
+    SlowOrigin slow;
+    const Sidecar proxy{slow.origin, settings};
+    Holder{proxy, slow.origin}.hang_up();
+    ASSERT_TRUE(eventually([&] { return proxy.traffic().cancellations == 1; }));
+    EXPECT_EQ(proxy.ask(get("/hold", "Seawall-Timeout-Ms: 200\r\n")).status(), 504);
+    EXPECT_EQ(proxy.ask(get()).status(), 503);
+    slow.release();
+    EXPECT_TRUE(eventually([&] { return proxy.ask(get()).status() == 200; }));
+  }
+}
+
+TEST(FixedLimit, AnAnswerThatNeverComesHoldsItsSlotOnlyForTheDeadline) {
+  const Origin origin{hangs_on_hold};
+  const Sidecar proxy{origin, {.upstream = "concurrency: {limit: 1, queue: 0}, deadline: 200ms"}};
+  Holder{proxy, origin}.hang_up();
+  EXPECT_TRUE(eventually([&] { return proxy.ask(get()).status() == 200; }));
 }
 
 TEST(Queue, ASlowSenderOfASmallBodyHoldsNoSlot) {

@@ -20,6 +20,13 @@ TEST(SimulatedProxy, CriticalityFollowsTheMixAndDecidesWhoIsShed) {
   EXPECT_EQ(run.recording.slices.back().guards.at(0).limit, 10);
 }
 
+TEST(SimulatedProxy, AFixedLimitBoundsTheWorkOfCallersWhoHangUp) {
+  // Callers wait for 2 s, so 150 would be sent if a hang-up freed the slot.
+  const auto run = play(system_of("db: {work: {mean: 10s, distribution: constant}}"),
+                        guarding_db("concurrency: {limit: 10, queue: 0}"));
+  EXPECT_EQ(run.recording.total(0s, 30s).timed_out, 30);
+}
+
 TEST(SimulatedProxy, ALostReplyIsRetriedOnlyIfTheCallMayBeRepeated) {
   const auto success = [](const std::string& route) {
     return during(with_fault("kind: lost_reply, service: db, share: 5%", "", guarding_db("", route),
