@@ -157,7 +157,7 @@ std::optional<OperationId> OperationTable::assign(TimePoint now) {
 std::optional<OperationId> OperationTable::find_vacancy(TimePoint now) {
   if (size_ < most_operations) {
     records_[size_] = std::make_unique<OperationRecord>();
-    return static_cast<OperationId>(size_++);
+    return size_++;
   }
   if (now < next_search_) {
     return std::nullopt;

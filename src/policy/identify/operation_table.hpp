@@ -112,7 +112,7 @@ class OperationTable {
   std::function<void(OperationId)> on_assign_;
   mutable std::mutex mutex_;
   std::array<std::unique_ptr<OperationRecord>, most_operations> records_;
-  std::size_t size_ = 0;
+  OperationId size_ = 0;
   /// A search that finds no vacancy is not repeated before this.
   TimePoint next_search_ = TimePoint::min();
 };
