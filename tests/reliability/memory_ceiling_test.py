@@ -134,10 +134,10 @@ class MemoryCeiling(Confined):
             for client in ready:
                 client.step()
 
-    def answer_endlessly(self):
+    def answer_endlessly(self, at_least):
         """Every request has reached the upstream before the first gets its answer."""
         poller, wires = select.poll(), {}
-        while select.select([self.upstream], [], [], QUIET if wires else PATIENCE)[0]:
+        while len(wires) < at_least or select.select([self.upstream], [], [], QUIET)[0]:
             wire = self.enterContext(self.upstream.accept()[0])
             wires[wire.fileno()] = wire
         for wire in wires.values():
@@ -148,11 +148,11 @@ class MemoryCeiling(Confined):
         while ready := poller.poll(1000 * QUIET):
             for number, _ in ready:
                 wires[number].send(bytes(64 * KIB))
-        return len(wires)
 
     def test_stalled_uploads_hold_up_nobody_and_all_arrive_in_the_end(self):
         self.start_before_upstream()
         first = Http2Client(self.connect(), 10, 400 * KIB)
+        tails = {self.enterContext(self.upstream.accept()[0]): b"" for _ in range(10)}
         self.run_until_quiet([first])
         others = [Http2Client(self.connect(), 100, 1000 * MIB) for _ in range(8)]
         self.run_until_quiet([first, *others])
@@ -161,7 +161,6 @@ class MemoryCeiling(Confined):
         self.expect_within_ceiling()
 
         # These began under a large window, and must finish under a small one.
-        tails = {self.enterContext(self.upstream.accept()[0]): b"" for _ in range(10)}
         while len(first.answers) < 10:
             ready = select.select([first, *tails], [], [], PATIENCE)[0]
             self.assertTrue(ready, "the uploads are stuck")
@@ -184,14 +183,14 @@ class MemoryCeiling(Confined):
         self.start_before_upstream()
         for _ in range(8):
             Http2Client(self.connect(), 100)
-        self.assertGreater(self.answer_endlessly(), 400)
+        self.answer_endlessly(at_least=400)
         self.expect_within_ceiling()
 
     def test_unread_downloads_over_http1(self):
         self.start_before_upstream()
         for _ in range(800):
             self.connect(narrow=True).sendall(b"GET / HTTP/1.1\r\nHost: a\r\n\r\n")
-        self.assertGreater(self.answer_endlessly(), 400)
+        self.answer_endlessly(at_least=400)
         self.expect_within_ceiling()
 
     def test_unread_downloads_from_an_http2_upstream(self):
@@ -203,7 +202,7 @@ class MemoryCeiling(Confined):
         self.start_before_upstream("h2c://" + re.search(r"127.0.0.1:\d+", line)[0])
         for _ in range(4):
             Http2Client(self.connect(), 100)
-        self.assertGreater(self.answer_endlessly(), 200)
+        self.answer_endlessly(at_least=200)
         self.expect_within_ceiling()
 
     def test_as_many_downloads_as_are_let_in_and_refusals_that_nobody_reads(self):
@@ -212,7 +211,7 @@ class MemoryCeiling(Confined):
         for wire in wires:
             with contextlib.suppress(ConnectionError):
                 Http2Client(wire, 256)
-        self.answer_endlessly()
+        self.answer_endlessly(at_least=400)
         self.expect_within_ceiling()
 
     def start_with_many_routes(self, count, **settings):
