@@ -216,16 +216,17 @@ TEST(MessageReader, AnUntidyResponseHeadIsPassedOnCleanWholeOrByteByByte) {
   };
   const std::string ok = "HTTP/1.1 200 OK\r\n";
   const std::string chunked = "Transfer-Encoding: chunked\r\n";
-  for (const Case& each : std::vector<Case>{
-           {ok + "A: b;\r\n \t c\r\n" + chunked + "\r\n", "A=b; c;"},
-           {ok + "A \t: b\r\nTransfer-Encoding : chunked\r\n\r\n", "A=b;"},
-           {ok + "A: b\x01z\rB: c\r\n" + chunked + "\r\n", "A=b z B: c;"},
-           {"HTTP/1.1  200\nA: b\nTransfer-Encoding: chunked\n\n", "A=b;"},
-           {ok + "No field\r\nA B: c\r\nA: b\r\n" + chunked + "\r\n", "A=b;", false},
-           {ok + chunked + chunked + "\r\n", "", false},
-           {ok + "Content-Length: 9\r\n" + chunked + "\r\n", "", false},
-           {ok + chunked + "Content-Length: 9\r\n\r\n", "", false},
-           {"HTTP/1.0 200 OK\r\nConnection: keep-alive\r\n" + chunked + "\r\n", "", false}}) {
+  const std::vector<Case> cases{
+      {ok + "A: b;\r\n \t c\r\n" + chunked + "\r\n", "A=b; c;"},
+      {ok + "A \t: b\r\nTransfer-Encoding : chunked\r\n\r\n", "A=b;"},
+      {ok + "A: b\x01z\rB: c\r\n" + chunked + "\r\n", "A=b z B: c;"},
+      {"HTTP/1.1  200\nA: b\nTransfer-Encoding: chunked\n\n", "A=b;"},
+      {ok + "No field\r\nA B: c\r\nA: b\r\n" + chunked + "\r\n", "A=b;", false},
+      {ok + chunked + chunked + "\r\n", "", false},
+      {ok + "Content-Length: 9\r\n" + chunked + "\r\n", "", false},
+      {ok + chunked + "Content-Length: 9\r\n\r\n", "", false},
+      {"HTTP/1.0 200 OK\r\nConnection: keep-alive\r\n" + chunked + "\r\n", "", false}};
+  for (const Case& each : cases) {
     const std::string text = each.head + "2\r\nok\r\n0\r\n\r\n";
     for (const std::size_t step : {text.size(), std::size_t{1}}) {
       Response read;
