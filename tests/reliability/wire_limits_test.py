@@ -6,6 +6,7 @@ import json
 import select
 import signal
 import socket
+import threading
 import unittest
 
 from confined import KIB, MIB, PATIENCE, Confined, Service
@@ -44,14 +45,18 @@ def await_ping(client):
                 frames.read(int.from_bytes(head[:3]))
 
 
-def hold_unless_keyed(service):
-    if "Idempotency-Key" in service.headers:
-        service.answer()
-    else:
-        service.rfile.read()
-
-
 class WireLimits(Confined):
+    def setUp(self):
+        super().setUp()
+        self.crowd_left = threading.Event()
+        self.addCleanup(self.crowd_left.set)
+
+    def hold_unless_keyed(self, service):
+        """A request keeps its slot of a fixed limit until it is answered, client or none."""
+        if "Idempotency-Key" not in service.headers:
+            self.crowd_left.wait()
+        service.answer()
+
     def connect(self, port=None):
         address = ("127.0.0.1", port or self.port)
         return self.enterContext(socket.create_connection(address, timeout=PATIENCE))
@@ -69,6 +74,7 @@ class WireLimits(Confined):
         return json.loads(self.ask("/status", port=self.admin_port).body)
 
     def expect_service(self):
+        self.crowd_left.set()
         self.eventually(lambda: self.ask(headers={"Idempotency-Key": "k"}).status == 200)
 
     def test_a_request_that_never_ends(self):
@@ -233,7 +239,7 @@ class WireLimits(Confined):
         return crowd
 
     def test_a_flood_of_large_heads_that_cost_their_sender_nothing(self):
-        self.start(hold_unless_keyed, ONE_AT_A_TIME)
+        self.start(self.hold_unless_keyed, ONE_AT_A_TIME)
         # A field of 4,000 bytes enters the table, and each later head names it 15 times.
         crowd = self.crowd_in(16, b"\x40\x01a\x7f\xa1\x1e" + b"a" * 4000, b"\xbe" * 15)
         for client in crowd:
@@ -241,7 +247,7 @@ class WireLimits(Confined):
         self.expect_shedding(crowd)
 
     def test_more_requests_than_the_queue_holds(self):
-        self.start(hold_unless_keyed, ONE_AT_A_TIME, limits={"memory": "64MiB"})
+        self.start(self.hold_unless_keyed, ONE_AT_A_TIME, limits={"memory": "64MiB"})
         crowd = self.crowd_in(20)
         for client in crowd:
             await_ping(client)
@@ -252,7 +258,7 @@ class WireLimits(Confined):
         self.expect_service()
 
     def test_more_connections_than_can_even_be_refused(self):
-        self.start(hold_unless_keyed, limits={"connections": 1})
+        self.start(self.hold_unless_keyed, limits={"connections": 1})
         crowd = [self.connect()]
         crowd[0].sendall(b"GET / HTTP/1.1\r\nHost: a\r\n\r\n")
         self.eventually(lambda: self.service.paths)
