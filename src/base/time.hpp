@@ -56,4 +56,8 @@ inline constexpr Duration forever = Duration::max();
   return product > 0 ? Duration{static_cast<std::int64_t>(product)} : Duration::zero();
 }
 
+[[nodiscard]] constexpr double seconds_between(TimePoint from, TimePoint to) noexcept {
+  return in_seconds(between(from, to));
+}
+
 }  // namespace seawall::engine

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/time.hpp"
-#include "policy/limit/limiter.hpp"
+#include "policy/limit/single_limit.hpp"
 
 namespace seawall::engine {
 namespace {
@@ -10,26 +10,21 @@ namespace {
 /// A call that takes longer counts as dropped.
 constexpr Duration too_slow = 5s;
 
-class Aimd final : public Limiter {
+class Aimd final : public SingleLimit {
  public:
-  explicit Aimd(int first_limit) : limit_(first_limit) {}
-
-  [[nodiscard]] int limit() const override { return limit_; }
+  explicit Aimd(int first_limit) : SingleLimit(first_limit) {}
 
   void record(const Sample& sample) override {
     if (sample.dropped || sample.latency > too_slow) {
-      limit_ = std::max(limit_ * 9 / 10, 1);
-    } else if (2 * sample.in_flight >= limit_) {
-      limit_ = std::min(limit_ + 1, highest_limiter_limit);
+      set_limit(limit() * 9 / 10);
+    } else if (2 * sample.in_flight >= limit()) {
+      set_limit(std::min(limit() + 1, highest_limiter_limit));
     }
   }
-
- private:
-  int limit_;
 };
 
 }  // namespace
 
-std::unique_ptr<Limiter> make_aimd(int first_limit) { return std::make_unique<Aimd>(first_limit); }
+std::unique_ptr<SingleLimit> make_aimd(int first_limit) { return std::make_unique<Aimd>(first_limit); }
 
 }  // namespace seawall::engine

@@ -4,32 +4,47 @@
 #include <array>
 
 #include "base/check.hpp"
+#include "policy/limit/adaptive/adaptive_limit.hpp"
+#include "policy/limit/single_limit.hpp"
 
 namespace seawall::engine {
 
 ConcurrencyLimit::Permit& ConcurrencyLimit::Permit::operator=(Permit&& other) noexcept {
   if (this != &other) {
     release();
-    kind_ = std::exchange(other.kind_, Kind::none);
-    limit_ = other.limit_;
-    entry_ = other.entry_;
+    limit_ = std::exchange(other.limit_, nullptr);
+    slot_ = other.slot_;
   }
   return *this;
 }
 
-ConcurrencyLimit::Waiter::Waiter(ConcurrencyLimit& limit, Criticality level, Duration usual,
+bool ConcurrencyLimit::Permit::outlasts_caller() const {
+  if (limit_ == nullptr) {
+    return false;
+  }
+  const Lock lock{limit_->mutex_};
+  return slot_.limiter == limit_->fixed_.get() || slot_.limiter->outlasts_callers(slot_.entry.flow);
+}
+
+ConcurrencyLimit::Waiter::Waiter(ConcurrencyLimit& limit, const Claim& claim,
                                  std::shared_ptr<Waker> waker, TimePoint now)
-    : Node{.criticality = level, .latency = usual}, limit_(limit), waker_(std::move(waker)) {
+    : Node{.criticality = claim.flow.criticality, .latency = claim.latency},
+      limit_(limit),
+      claim_(claim),
+      waker_(std::move(waker)) {
   Lock lock = limit_.lock_at(now);
-  limit_.queue_.push(*this, limit_.now_);
-  limit_.counted_.fetch_or(waiters_flag);
+  share = limit_.usage_.share_of(claim.caller, claim.flow.operation);
+  queue_ = &limit_.queue_for(claim.flow);
+  queue_->push(*this, limit_.now_);
+  ++limit_.queued_;
   limit_.serve_and_unlock(std::move(lock));
 }
 
 ConcurrencyLimit::Waiter::~Waiter() {
   Lock lock{limit_.mutex_};
   if (turn_ == Turn::waiting) {
-    limit_.queue_.remove(*this);
+    queue_->withdraw(*this, limit_.now_);
+    --limit_.queued_;
     limit_.serve_and_unlock(std::move(lock));
   }
 }
@@ -41,104 +56,150 @@ ConcurrencyLimit::Turn ConcurrencyLimit::Waiter::poll(Permit& permit, TimePoint&
     limit_.serve_and_unlock(std::move(lock));
     lock = Lock{limit_.mutex_};
   }
-  WaitQueue& queue = limit_.queue_;
-  // `pop_refused` looks only at the oldest call, which may expire later than this one.
-  if (turn_ == Turn::waiting && limit_.now_ >= queue.expiry(*this, limit_.now_)) {
-    queue.remove(*this);
-    turn_ = Turn::refused;
-    limit_.refused_ = true;
+  // `pop_refused` looks only at the back of the queue.
+  if (turn_ == Turn::waiting && limit_.now_ >= queue_->expiry(*this, limit_.now_)) {
+    queue_->refuse(*this, limit_.now_);
+    --limit_.queued_;
+    limit_.refuse(*this);
     limit_.serve_and_unlock(std::move(lock));
     return Turn::refused;
   }
   if (turn_ == Turn::granted) {
     permit = std::move(permit_);
   } else if (turn_ == Turn::waiting) {
-    poll_again = queue.next_poll(*this, limit_.now_);
+    poll_again = queue_->next_poll(*this, limit_.now_);
     told_to_wait_ = true;
   }
   return turn_;
 }
 
-ConcurrencyLimit::ConcurrencyLimit(std::function<void(Event)> notify, AdaptiveLimit::Role role)
+ConcurrencyLimit::ConcurrencyLimit(Listener notify, LimitRole role)
     : role_(role), notify_(std::move(notify)) {}
+
+ConcurrencyLimit::~ConcurrencyLimit() = default;
 
 void ConcurrencyLimit::configure(const ConcurrencyOptions& options, TimePoint now) {
   Lock lock = lock_at(now);
-  queue_.configure(options.queue, options.max_wait);
-  has_queue_ = options.queue > 0 && options.max_wait != Duration::zero();
-  if (!options.enabled) {
-    kind_ = Permit::Kind::none;
-  } else if (options.limit) {
-    count_limit_ = *options.limit;
-    kind_ = Permit::Kind::fixed;
-  } else if (options.algorithm != LimitAlgorithm::adaptive) {
-    if (std::exchange(algorithm_, options.algorithm) != options.algorithm) {
-      // The time is the one thing here that differs from one client of a fleet to the next.
-      const Random random{static_cast<std::uint64_t>(now.time_since_epoch().count())};
-      limiter_ = make_limiter(algorithm_, random);
+  options_ = options;
+  for (const auto& queue : queues_) {
+    if (queue) {
+      queue->configure(options.queue, options.max_wait);
     }
-    count_limit_ = limiter_->limit();
-    kind_ = Permit::Kind::by_limiter;
-  } else {
-    adaptive_ = adaptive_ ? std::move(adaptive_) : std::make_unique<AdaptiveLimit>(role_);
-    adaptive_->align_probes(probe_offset_);
-    kind_ = Permit::Kind::adaptive;
   }
+  has_queue_ = options.queue > 0 && options.max_wait != Duration::zero();
+  limiter_ = limiter_for(options);
   serve_and_unlock(std::move(lock));
 }
 
-bool ConcurrencyLimit::ask_adaptive(Permit& permit, TimePoint now) {
+Limiter* ConcurrencyLimit::limiter_for(const ConcurrencyOptions& options) {
+  if (!options.enabled) {
+    kind_ = Kind::none;
+    return nullptr;
+  }
+  if (options.limit) {
+    kind_ = Kind::fixed;
+    fixed_ = fixed_ ? std::move(fixed_) : std::make_unique<SingleLimit>(1);
+    fixed_->set_limit(*options.limit);
+    return fixed_.get();
+  }
+  if (options.algorithm == LimitAlgorithm::adaptive) {
+    kind_ = Kind::adaptive;
+    if (!adaptive_) {
+      adaptive_ = std::make_unique<AdaptiveLimit>(role_ == LimitRole::spillover);
+    }
+    adaptive_->align_probes(probe_offset_);
+    adaptive_->set_floor(options.min_limit);
+    return adaptive_.get();
+  }
+  const bool vegas = options.algorithm == LimitAlgorithm::vegas;
+  kind_ = vegas ? Kind::vegas : Kind::aimd;
+  std::unique_ptr<SingleLimit>& limiter = vegas ? vegas_ : aimd_;
+  if (!limiter) {
+    // The time is the one thing here that differs from one client of a fleet to the next.
+    const Random random{static_cast<std::uint64_t>(now_.time_since_epoch().count())};
+    limiter = vegas ? make_vegas(usual_first_limit, random) : make_aimd(usual_first_limit);
+  }
+  limiter->set_floor(options.min_limit);
+  return limiter.get();
+}
+
+bool ConcurrencyLimit::ask(Permit& permit, const Claim& claim, TimePoint now) {
+  SEAWALL_DEBUG_CHECK(permit.limit_ == nullptr);
   Lock lock = lock_at(now);
-  const bool granted = queue_.size() == 0 && grant(permit);
+  if (limiter_ == nullptr) {
+    return true;
+  }
+  limiter_->arrive(claim.flow, now_);
+  const auto partition = limiter_->partition_of(claim.flow);
+  const bool others_wait = partition && queues_[*partition] && queues_[*partition]->size() > 0;
+  const bool granted = !others_wait && has_room(claim.flow);
+  if (granted) {
+    grant(permit, claim);
+  }
   serve_and_unlock(std::move(lock));
   return granted;
 }
 
-bool ConcurrencyLimit::grant(Permit& permit) {
-  const Permit::Kind kind = kind_.get();
-  if (kind != Permit::Kind::adaptive) {
-    return kind == Permit::Kind::none || count_in(permit, kind, waiters_flag, now_);
-  }
-  if (!adaptive_->has_room(now_)) {
-    return false;
-  }
-  permit.kind_ = kind;
-  permit.limit_ = this;
-  permit.entry_ = adaptive_->admit(1, now_);
-  return true;
+bool ConcurrencyLimit::has_room(Flow flow) const {
+  return limiter_ == nullptr || limiter_->has_room(flow, now_);
 }
 
-// Unenforced, an adaptive limit never sees its load fall. What it would have refused is then what
-// the dependency fails to keep up with: each attempt that takes the load to a new peak.
-bool ConcurrencyLimit::observe_refusal(Permit& permit, TimePoint now) {
+// The caller is charged the usual latency at once, or it could take many slots before any ended.
+void ConcurrencyLimit::grant(Permit& permit, const Claim& claim) {
+  if (limiter_ == nullptr) {
+    return;
+  }
+  const bool newcomer = !usage_.knows(claim.caller);
+  usage_.charge(claim.caller, claim.flow.operation, newcomer, claim.latency, now_);
+  permit.slot_ = {.limiter = limiter_,
+                  .entry = limiter_->admit(claim.flow, now_),
+                  .caller = claim.caller,
+                  .newcomer = newcomer,
+                  .charged = claim.latency};
+  permit.limit_ = this;
+}
+
+void ConcurrencyLimit::note_refusal(const Claim& claim, TimePoint now) {
   const Lock lock = lock_at(now);
-  if (kind_.get() != Permit::Kind::adaptive) {
+  if (const auto partition = limiter_ ? limiter_->partition_of(claim.flow) : std::nullopt) {
+    limiter_->note_demand(*partition, {.shedding = true}, now_);
+  }
+}
+
+bool ConcurrencyLimit::observe_refusal(Permit& permit, const Claim& claim, TimePoint now) {
+  const Lock lock = lock_at(now);
+  if (kind_.get() != Kind::adaptive) {
     return true;
   }
-  permit.kind_ = Permit::Kind::adaptive;
-  permit.limit_ = this;
-  permit.entry_ = adaptive_->admit(1, now_);
-  const bool excess = adaptive_->load() > observed_peak_;
-  observed_peak_ = std::max(observed_peak_, adaptive_->load());
-  refused_ = excess;
-  return excess;
+  grant(permit, claim);
+  return adaptive_->reached_new_peak(claim.flow, now_);
 }
 
-void ConcurrencyLimit::settle(Permit& permit, LoadSignal signal, TimePoint now) {
+void ConcurrencyLimit::settle(Permit& permit, const LoadSample& sample, TimePoint now) {
   Lock lock = lock_at(now);
-  if (std::exchange(permit.kind_, Permit::Kind::none) == Permit::Kind::adaptive) {
-    adaptive_->release(permit.entry_, signal, now_);
-  } else {
-    const bool dropped = signal == LoadSignal::timed_out || signal == LoadSignal::overloaded;
-    if (kind_.get() == Permit::Kind::by_limiter && (dropped || signal == LoadSignal::answered)) {
-      limiter_->record({.latency = between(permit.entry_.sent, now),
-                        .in_flight = permit.entry_.weight,
-                        .dropped = dropped});
-      count_limit_ = limiter_->limit();
-    }
-    count_out();
+  const Permit::Slot& slot = permit.slot_;
+  const bool left = sample.signal == LoadSignal::timed_out || sample.signal == LoadSignal::abandoned;
+  if (left && slot.waited > sample.latency) {
+    slot.queue->note_late_service(slot.waited, now_);
   }
+  if (slot.limiter != fixed_.get()) {
+    free_slot(permit, sample);
+    serve_and_unlock(std::move(lock));
+  }
+}
+
+void ConcurrencyLimit::release(Permit& permit) noexcept {
+  Lock lock{mutex_};
+  free_slot(permit, {});
   serve_and_unlock(std::move(lock));
+}
+
+void ConcurrencyLimit::free_slot(Permit& permit, const LoadSample& sample) {
+  const Permit::Slot& slot = permit.slot_;
+  permit.limit_ = nullptr;
+  slot.limiter->release(slot.entry, sample, now_);
+  usage_.charge(slot.caller, slot.entry.flow.operation, slot.newcomer,
+                between(slot.entry.sent, now_) - slot.charged, now_);
 }
 
 void ConcurrencyLimit::align_probes(Duration offset) {
@@ -152,24 +213,29 @@ void ConcurrencyLimit::align_probes(Duration offset) {
 void ConcurrencyLimit::driver_lagged(Duration lag, TimePoint now) {
   const Lock lock = lock_at(now);
   if (adaptive_) {
-    adaptive_->driver_lagged(lag, now);
+    adaptive_->driver_lagged(lag, now_);
   }
 }
 
-ConcurrencyLimit::Status ConcurrencyLimit::status(TimePoint now) {
-  serve_and_unlock(lock_at(now));
+void ConcurrencyLimit::forget(OperationId operation) {
   const Lock lock{mutex_};
-  Status status{.queued = queue_.size()};
-  const Permit::Kind kind = kind_.get();
-  if (kind == Permit::Kind::adaptive) {
-    status.limit = adaptive_->limit();
-    if (adaptive_->unloaded_latency() > 0s) {
-      status.unloaded_latency = adaptive_->unloaded_latency();
-    }
-  } else if (kind != Permit::Kind::none) {
-    status.limit = static_cast<int>(count_limit_.get());
+  if (adaptive_) {
+    adaptive_->forget(operation, now_);
   }
-  return status;
+}
+
+void ConcurrencyLimit::report(Stats& stats, std::span<OperationStats> operations, TimePoint now) {
+  Lock lock = lock_at(now);
+  if (limiter_ != nullptr) {
+    limiter_->report(stats, operations, now_);
+  }
+  stats.queued += queued_;
+  serve_and_unlock(std::move(lock));
+}
+
+int ConcurrencyLimit::queued() {
+  const Lock lock{mutex_};
+  return queued_;
 }
 
 ConcurrencyLimit::Lock ConcurrencyLimit::lock_at(TimePoint now) {
@@ -178,37 +244,60 @@ ConcurrencyLimit::Lock ConcurrencyLimit::lock_at(TimePoint now) {
   return lock;
 }
 
+// The limit may have been lifted since it turned the attempt down. Any queue then serves it at once.
+WaitQueue& ConcurrencyLimit::queue_for(Flow flow) {
+  auto& queue = queues_[limiter_ != nullptr ? limiter_->partition_of(flow).value_or(0) : 0];
+  if (!queue) {
+    queue = std::make_unique<WaitQueue>();
+    queue->configure(options_.queue, options_.max_wait);
+  }
+  return *queue;
+}
+
 ConcurrencyLimit::Waiter* ConcurrencyLimit::decide_next() {
-  if (queue_.size() == 0) {
-    return nullptr;
+  for (std::size_t partition = 0; queued_ > 0 && partition < queues_.size(); ++partition) {
+    WaitQueue* queue = queues_[partition].get();
+    auto* waiter = queue != nullptr ? static_cast<Waiter*>(queue->next(now_)) : nullptr;
+    if (waiter == nullptr) {
+      continue;
+    }
+    if (has_room(waiter->claim_.flow)) {
+      grant(waiter->permit_, waiter->claim_);
+      waiter->permit_.slot_.queue = queue;
+      waiter->permit_.slot_.waited = between(waiter->since, now_);
+      queue->remove(*waiter);
+      waiter->turn_ = Turn::granted;
+    } else {
+      queue->set_capacity(limiter_->capacity(partition));
+      limiter_->note_demand(
+          partition, {queue->size(), queue->overloaded(now_)},
+          now_);
+      waiter = static_cast<Waiter*>(queue->pop_refused(now_));
+      if (waiter == nullptr) {
+        continue;
+      }
+      refuse(*waiter);
+    }
+    --queued_;
+    return waiter;
   }
-  Permit permit;
-  const bool granted = grant(permit);
-  auto* waiter = static_cast<Waiter*>(granted ? queue_.pop_served(now_) : queue_.pop_refused(now_));
-  if (waiter != nullptr) {
-    SEAWALL_CHECK(waiter->turn_ == Turn::waiting);
-    waiter->turn_ = granted ? Turn::granted : Turn::refused;
-    waiter->permit_ = std::move(permit);
-    refused_ = refused_ || !granted;
-  }
-  return waiter;
+  return nullptr;
+}
+
+void ConcurrencyLimit::refuse(Waiter& waiter) {
+  waiter.turn_ = Turn::refused;
+  usage_.charge_refusal(waiter.claim_.caller, waiter.claim_.latency, now_);
 }
 
 // Wakers run outside the lock, a few at a time so that no memory is needed to hold them.
 void ConcurrencyLimit::serve_and_unlock(Lock lock) {
-  std::optional<Event> event = publish();
-  while (queue_.size() > 0) {
+  while (queued_ > 0) {
     std::array<std::shared_ptr<Waker>, 8> wakers;
     std::size_t count = 0;
-    bool decided = false;
     for (Waiter* waiter = nullptr; count < wakers.size() && (waiter = decide_next()) != nullptr;) {
-      decided = true;
       if (waiter->told_to_wait_) {
         wakers[count++] = std::move(waiter->waker_);
       }
-    }
-    if (auto later = decided ? publish() : std::nullopt) {
-      event = later;
     }
     if (count == 0) {
       break;
@@ -220,49 +309,21 @@ void ConcurrencyLimit::serve_and_unlock(Lock lock) {
     }
     lock.lock();
   }
-  lock.unlock();
-  if (event && notify_) {
-    notify_(*event);
+  publish();
+  while (const auto change = limiter_ != nullptr ? limiter_->take_change() : std::nullopt) {
+    const TimePoint at = now_;
+    lock.unlock();
+    if (notify_) {
+      notify_(*change, at);
+    }
+    lock.lock();
   }
 }
 
-// Passes state between the queue, the adaptive limit and the paths that take no lock.
-std::optional<Event> ConcurrencyLimit::publish() {
-  if (queue_.size() == 0 && (counted_.load(relaxed) & waiters_flag) != 0) {
-    counted_.fetch_and(~waiters_flag);
-  }
-  std::optional<int> limit;
-  WaitQueue::LimitState state;
-  if (kind_.get() == Permit::Kind::adaptive) {
-    const bool refused = std::exchange(refused_, false);
-    adaptive_->note_demand(refused || queue_.backed_up(now_), refused || queue_.shedding(now_),
-                           now_);
-    limit = adaptive_->limit();
-    state = {.latency = adaptive_->unloaded_latency(),
-             .slots = limit.value_or(0),
-             .provisional = adaptive_->provisional()};
-  }
-  queue_.set_limit_state(state, now_);
-
-  const bool spillover = role_ == AdaptiveLimit::Role::spillover;
-  const bool pressure = queue_.size() > 0 || (limit && !spillover);
-  pressure_at_.update(pressure ? 0 : nearly_full());
-  if (limit.has_value() == imposed_.get()) {
-    return std::nullopt;
-  }
-  imposed_ = limit.has_value();
-  observed_peak_ = limit ? adaptive_->load() : 0;
-  return Event{.kind = limit ? EventKind::limit_imposed : EventKind::limit_lifted,
-               .at = now_,
-               .limit = limit.value_or(0)};
-}
-
-// Nine tenths of the slots. A single attempt is never pressure, even under a limit of 1.
-std::uint32_t ConcurrencyLimit::nearly_full() const noexcept {
-  const Permit::Kind kind = kind_.get();
-  const std::uint32_t limit = count_limit_.get();
-  const bool counting = kind == Permit::Kind::fixed || kind == Permit::Kind::by_limiter;
-  return counting ? std::max(limit - limit / 10, 2U) : waiters_flag;
+void ConcurrencyLimit::publish() {
+  const bool pressure = limiter_ != nullptr && limiter_->under_pressure();
+  imposed_.update(kind_.get() == Kind::adaptive && pressure);
+  under_pressure_.update(queued_ > 0 || (pressure && role_ == LimitRole::primary));
 }
 
 }  // namespace seawall::engine

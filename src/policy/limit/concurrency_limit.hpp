@@ -1,7 +1,7 @@
-// Slots for attempts in flight, and the queue for them.
+// Slots for attempts in flight, and the queues for them.
 #pragma once
 
-#include <atomic>
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -11,20 +11,32 @@
 
 #include <seawall/options.hpp>
 
-#include "base/check.hpp"
 #include "base/relaxed_atomic.hpp"
-#include "base/sharded.hpp"
 #include "base/waker.hpp"
-#include "policy/limit/adaptive/adaptive_limit.hpp"
 #include "policy/limit/limiter.hpp"
+#include "policy/limit/usage_table.hpp"
 #include "policy/limit/wait_queue.hpp"
 
 namespace seawall::engine {
 
-/// Makes a fixed, adaptive, Vegas or AIMD limit safe for threads. While nobody waits, a fixed limit
-/// takes no lock. It must outlive its permits and waiters.
+class AdaptiveLimit;
+class SingleLimit;
+
+/// A spillover limit uses only the capacity that another zone's own callers leave spare.
+enum class LimitRole : std::uint8_t { primary, spillover };
+
+/// Makes a `Limiter` safe for threads, and queues what it has no room for. It must outlive its
+/// permits and waiters.
 class ConcurrencyLimit {
  public:
+  /// Whom an attempt is for.
+  struct Claim {
+    Flow flow{};
+    CallerId caller = anonymous_caller;
+    /// How long it is likely to take, or zero.
+    Duration latency{};
+  };
+
   /// One attempt's hold on a slot, which is freed when this is destroyed.
   class Permit {
    public:
@@ -33,33 +45,40 @@ class ConcurrencyLimit {
     Permit& operator=(Permit&& other) noexcept;
     ~Permit() { release(); }
 
-    /// Whether its limit learns from how long the attempt takes.
-    [[nodiscard]] bool timed() const noexcept { return kind_ > Kind::fixed; }
-
-    [[nodiscard]] bool outlasts_caller() const noexcept { return kind_ == Kind::fixed; }
-
     /// Tells the limit how the attempt ended. That frees the slot, unless the limit is a fixed one,
     /// which bounds what the caller holds and so lasts until `release`.
-    void settle(LoadSignal signal, TimePoint now) {
-      if (timed()) {
-        limit_->settle(*this, signal, now);
+    void settle(const LoadSample& sample, TimePoint now) {
+      if (limit_ != nullptr) {
+        limit_->settle(*this, sample, now);
       }
     }
-
     void release() noexcept {
-      if (kind_ != Kind::none) {
+      if (limit_ != nullptr) {
         limit_->release(*this);
       }
     }
 
+    /// Whether the slot should be kept until the dependency answers, even if the caller leaves.
+    [[nodiscard]] bool outlasts_caller() const;
+
    private:
     friend class ConcurrencyLimit;
-    enum class Kind : std::uint8_t { none, fixed, by_limiter, adaptive };
 
-    Kind kind_ = Kind::none;
+    struct Slot {
+      /// The one that gave it, which the limit may since have stopped using.
+      Limiter* limiter = nullptr;
+      Limiter::Entry entry{};
+      CallerId caller = anonymous_caller;
+      bool newcomer = false;
+      /// What the caller has been charged for it so far.
+      Duration charged{};
+      /// Where it waited for the slot, if it did, and for how long.
+      WaitQueue* queue = nullptr;
+      Duration waited{};
+    };
+
     ConcurrencyLimit* limit_ = nullptr;
-    /// For `by_limiter`, `weight` is the number in flight when it was sent.
-    AdaptiveLimit::Entry entry_{};
+    Slot slot_;
   };
 
   enum class Turn : std::uint8_t { waiting, granted, refused };
@@ -68,8 +87,8 @@ class ConcurrencyLimit {
   /// under one lock, so a slot is never lost between them.
   class Waiter : private WaitQueue::Node {
    public:
-    /// `usual` is how long the call is likely to take, or zero.
-    Waiter(ConcurrencyLimit& limit, Criticality level, Duration usual, std::shared_ptr<Waker> waker,
+    /// For an attempt that `try_acquire` has just turned down.
+    Waiter(ConcurrencyLimit& limit, const Claim& claim, std::shared_ptr<Waker> waker,
            TimePoint now);
     Waiter(const Waiter&) = delete;
     Waiter& operator=(const Waiter&) = delete;
@@ -82,149 +101,100 @@ class ConcurrencyLimit {
     friend class ConcurrencyLimit;
 
     ConcurrencyLimit& limit_;
+    Claim claim_;
     std::shared_ptr<Waker> waker_;
+    WaitQueue* queue_ = nullptr;
     Turn turn_ = Turn::waiting;
     /// Until then it needs no waking: its first `poll` is still to come.
     bool told_to_wait_ = false;
     Permit permit_;
   };
 
-  struct Status {
-    std::optional<int> limit{};
-    std::optional<Duration> unloaded_latency{};
-    int queued = 0;
-  };
+  using Listener = std::function<void(const Limiter::Change&, TimePoint)>;
 
-  /// It is off until configured. `notify` hears of limits imposed and lifted, outside every lock.
-  explicit ConcurrencyLimit(std::function<void(Event)> notify = {},
-                            AdaptiveLimit::Role role = AdaptiveLimit::Role::primary);
+  /// It is off until configured. `notify` is called outside every lock.
+  explicit ConcurrencyLimit(Listener notify = {}, LimitRole role = LimitRole::primary);
+  ~ConcurrencyLimit();
 
   /// Attempts in flight keep their slots. A change of kind starts counting afresh.
   void configure(const ConcurrencyOptions& options, TimePoint now);
 
   /// `permit` must be empty. Fails if there is no room, or if others are waiting.
-  [[nodiscard]] bool try_acquire(Permit& permit, TimePoint now);
-
+  [[nodiscard]] bool try_acquire(Permit& permit, const Claim& claim, TimePoint now) {
+    return kind_.get() == Kind::none || ask(permit, claim, now);
+  }
+  /// After `try_acquire` failed for an attempt that goes without, instead of queueing. An adaptive
+  /// limit stays for as long as it hears of those.
+  void note_refusal(const Claim& claim, TimePoint now);
   /// For `observe` mode, after `try_acquire` failed: tells whether the attempt would have been
   /// refused in the end, and accounts for it if its load matters to the limit.
-  [[nodiscard]] bool observe_refusal(Permit& permit, TimePoint now);
+  [[nodiscard]] bool observe_refusal(Permit& permit, const Claim& claim, TimePoint now);
 
   [[nodiscard]] bool has_queue() const noexcept { return has_queue_.get(); }
-  [[nodiscard]] bool fixed() const noexcept { return kind_.get() == Permit::Kind::fixed; }
-
+  [[nodiscard]] bool fixed() const noexcept { return kind_.get() == Kind::fixed; }
   /// Why a call that gets no slot is refused.
   [[nodiscard]] Reason refusal() const noexcept {
     return fixed() ? Reason::bulkhead_full : Reason::shed;
   }
-
-  /// Whether an adaptive limit is in force.
+  /// Whether an adaptive limit is in force for any flow.
   [[nodiscard]] bool imposed() const noexcept { return imposed_.get(); }
-
   /// Whether calls are waiting or about to, which is before any is refused.
-  [[nodiscard]] bool under_pressure() const noexcept {
-    return counted_.load(relaxed) >= pressure_at_.get();
-  }
+  [[nodiscard]] bool under_pressure() const noexcept { return under_pressure_.get(); }
 
-  /// After `try_acquire` failed for an attempt that goes without, instead of queueing. An adaptive
-  /// limit stays for as long as it hears of those.
-  void note_refusal() {
-    if (imposed()) {
-      const Lock lock{mutex_};
-      refused_ = true;
-    }
-  }
-
-  /// See `AdaptiveLimit::align_probes`.
+  // These three are passed on to the adaptive limit.
   void align_probes(Duration offset);
   void driver_lagged(Duration lag, TimePoint now);
-  [[nodiscard]] Status status(TimePoint now);
+  void forget(OperationId operation);
+
+  /// As `Limiter::report`, and adds to `stats.queued`.
+  void report(Stats& stats, std::span<OperationStats> operations, TimePoint now);
+  [[nodiscard]] int queued();
 
  private:
   using Lock = std::unique_lock<std::mutex>;
 
-  static constexpr auto relaxed = std::memory_order_relaxed;
+  enum class Kind : std::uint8_t { none, fixed, vegas, aimd, adaptive };
 
-  /// Set in `counted_` while anyone waits, which closes the path that takes no lock.
-  static constexpr std::uint32_t waiters_flag = 1U << 31;
-
-  [[nodiscard]] bool ask_adaptive(Permit& permit, TimePoint now);
-  [[nodiscard]] bool count_in(Permit& permit, Permit::Kind kind, std::uint32_t ignored,
-                              TimePoint now);
-  /// Returns whether anyone waits.
-  bool count_out() noexcept {
-    const std::uint32_t before = counted_.fetch_sub(1, std::memory_order_acq_rel);
-    SEAWALL_DEBUG_CHECK((before & ~waiters_flag) > 0);
-    return (before & waiters_flag) != 0;
-  }
-  [[nodiscard]] bool grant(Permit& permit);
-  void settle(Permit& permit, LoadSignal signal, TimePoint now);
+  [[nodiscard]] Limiter* limiter_for(const ConcurrencyOptions& options);
+  [[nodiscard]] bool ask(Permit& permit, const Claim& claim, TimePoint now);
+  [[nodiscard]] bool has_room(Flow flow) const;
+  void grant(Permit& permit, const Claim& claim);
+  void settle(Permit& permit, const LoadSample& sample, TimePoint now);
   void release(Permit& permit) noexcept;
+  void free_slot(Permit& permit, const LoadSample& sample);
 
   [[nodiscard]] Lock lock_at(TimePoint now);
+  [[nodiscard]] WaitQueue& queue_for(Flow flow);
   [[nodiscard]] Waiter* decide_next();
+  void refuse(Waiter& waiter);
   void serve_and_unlock(Lock lock);
-  [[nodiscard]] std::optional<Event> publish();
-  [[nodiscard]] std::uint32_t nearly_full() const noexcept;
+  void publish();
 
-  // Read by every attempt, and written rarely.
-  RelaxedAtomic<Permit::Kind> kind_{Permit::Kind::none};
-  RelaxedAtomic<std::uint32_t> count_limit_{0};
+  // Read without the lock.
+  RelaxedAtomic<Kind> kind_{Kind::none};
   RelaxedAtomic<bool> imposed_{false};
-  /// The value of `counted_` from which there is pressure; 0 if there is some whatever the count.
-  RelaxedAtomic<std::uint32_t> pressure_at_{waiters_flag};
+  RelaxedAtomic<bool> under_pressure_{false};
   RelaxedAtomic<bool> has_queue_{false};
 
-  alignas(cache_line) std::atomic<std::uint32_t> counted_{0};
-
   std::mutex mutex_;
+  /// Threads report slightly out of order, so this is the latest time that any has told.
   TimePoint now_ = TimePoint::min();
-  WaitQueue queue_;
-  AdaptiveLimit::Role role_;
-  /// Made when first needed, and kept, because slots may refer to it.
+  LimitRole role_;
+  ConcurrencyOptions options_;
+  /// Null while it is off.
+  Limiter* limiter_ = nullptr;
+  /// Each is made when first needed, and kept, because slots may refer to it.
+  std::unique_ptr<SingleLimit> fixed_;
+  std::unique_ptr<SingleLimit> vegas_;
+  std::unique_ptr<SingleLimit> aimd_;
   std::unique_ptr<AdaptiveLimit> adaptive_;
-  std::unique_ptr<Limiter> limiter_;
-  LimitAlgorithm algorithm_ = LimitAlgorithm::adaptive;
-  /// Whether a call was turned away without queueing since the adaptive limit last heard.
-  bool refused_ = false;
   Duration probe_offset_{};
-  int observed_peak_ = 0;
-  std::function<void(Event)> notify_;
+
+  /// By partition, and made when first needed.
+  std::array<std::unique_ptr<WaitQueue>, Limiter::most_partitions> queues_;
+  int queued_ = 0;
+  UsageTable usage_;
+  Listener notify_;
 };
-
-inline bool ConcurrencyLimit::try_acquire(Permit& permit, TimePoint now) {
-  SEAWALL_DEBUG_CHECK(permit.kind_ == Permit::Kind::none);
-  const Permit::Kind kind = kind_.get();
-  if (kind == Permit::Kind::adaptive) {
-    return ask_adaptive(permit, now);
-  }
-  return kind == Permit::Kind::none || count_in(permit, kind, 0, now);
-}
-
-inline bool ConcurrencyLimit::count_in(Permit& permit, Permit::Kind kind, std::uint32_t ignored,
-                                       TimePoint now) {
-  const std::uint32_t limit = count_limit_.get();
-  std::uint32_t counted = counted_.load(relaxed);
-  do {
-    if ((counted & ~ignored) >= limit) {
-      return false;
-    }
-  } while (
-      !counted_.compare_exchange_weak(counted, counted + 1, std::memory_order_acquire, relaxed));
-  permit.kind_ = kind;
-  permit.limit_ = this;
-  permit.entry_ = {.sent = now, .weight = static_cast<int>(counted & ~waiters_flag) + 1};
-  return true;
-}
-
-inline void ConcurrencyLimit::release(Permit& permit) noexcept {
-  if (permit.kind_ > Permit::Kind::fixed) {
-    settle(permit, LoadSignal::nothing, permit.entry_.sent);
-    return;
-  }
-  permit.kind_ = Permit::Kind::none;
-  if (count_out()) {
-    serve_and_unlock(Lock{mutex_});
-  }
-}
 
 }  // namespace seawall::engine

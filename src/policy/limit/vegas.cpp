@@ -3,16 +3,14 @@
 #include <cmath>
 
 #include "base/time.hpp"
-#include "policy/limit/limiter.hpp"
+#include "policy/limit/single_limit.hpp"
 
 namespace seawall::engine {
 namespace {
 
-class Vegas final : public Limiter {
+class Vegas final : public SingleLimit {
  public:
-  Vegas(int first_limit, Random random) : limit_(first_limit), random_(random) { reset_baseline(); }
-
-  [[nodiscard]] int limit() const override { return limit_; }
+  Vegas(int first_limit, Random random) : SingleLimit(first_limit), random_(random) { reset_baseline(); }
 
   void record(const Sample& sample) override {
     // A drop's latency is that of a timeout or a refusal, not of the work.
@@ -26,16 +24,16 @@ class Vegas final : public Limiter {
     }
     if (latency < baseline_) {
       baseline_ = latency;
-    } else if (2 * sample.in_flight >= limit_) {
+    } else if (2 * sample.in_flight >= limit()) {
       move_by(change_for(latency));
     }
   }
 
  private:
-  [[nodiscard]] int step() const { return std::max(1, static_cast<int>(std::log10(limit_))); }
+  [[nodiscard]] int step() const { return std::max(1, static_cast<int>(std::log10(limit()))); }
 
   [[nodiscard]] int change_for(Duration latency) const {
-    const double queue = std::ceil(limit_ * in_seconds(latency - baseline_) / in_seconds(latency));
+    const double queue = std::ceil(limit() * in_seconds(latency - baseline_) / in_seconds(latency));
     if (queue <= step()) {
       return 6 * step();
     }
@@ -45,16 +43,15 @@ class Vegas final : public Limiter {
     return queue > 6 * step() ? -step() : 0;
   }
 
-  void move_by(int change) { limit_ = std::clamp(limit_ + change, 1, highest_limiter_limit); }
+  void move_by(int change) { set_limit(std::min(limit() + change, highest_limiter_limit)); }
 
   /// Forgets the baseline, so that a service that has become slower for good is accepted. The time
   /// between resets is random, or a fleet of clients would all reset together.
   void reset_baseline() {
     baseline_ = forever;
-    samples_left_ = static_cast<int>(limit_ * (15 + 15 * random_.fraction()));
+    samples_left_ = static_cast<int>(limit() * (15 + 15 * random_.fraction()));
   }
 
-  int limit_;
   Random random_;
   Duration baseline_ = forever;
   int samples_left_ = 0;
@@ -62,7 +59,7 @@ class Vegas final : public Limiter {
 
 }  // namespace
 
-std::unique_ptr<Limiter> make_vegas(int first_limit, Random random) {
+std::unique_ptr<SingleLimit> make_vegas(int first_limit, Random random) {
   return std::make_unique<Vegas>(first_limit, random);
 }
 

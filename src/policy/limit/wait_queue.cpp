@@ -1,8 +1,10 @@
 #include "policy/limit/wait_queue.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/check.hpp"
+#include "base/criticality.hpp"
 
 namespace seawall::engine {
 namespace {
@@ -11,15 +13,29 @@ namespace {
 constexpr Duration assumed_latency = 100ms;
 
 // In latencies, each with a floor so that a short pause of the machine does not count.
-constexpr double overloaded_wait_latencies = 3;
-constexpr Duration least_overloaded_wait = 10ms;
-constexpr double stale_after = 8;
-constexpr Duration least_stale_age = 50ms;
-constexpr double watched_for = 16;
-constexpr Duration least_watch = 500ms;
+/// What an overloaded queue lets the calls at its back wait, and what it lets the others wait.
+constexpr double short_wait = 3;
+constexpr Duration least_short_wait = 10ms;
+constexpr double long_wait = 16;
+constexpr Duration least_long_wait = 500ms;
+/// A queue that has grown from one such period to the next is no burst.
+constexpr double growth_period = 16;
+constexpr Duration least_growth_period = 1s;
 
-/// An overloaded level may always hold this many, so that it does not empty by chance.
+/// So many callers must give up, with the queue never empty, to show that it is too long.
+constexpr int telling_withdrawals = 4;
+/// An overloaded queue may always hold this many, so that it does not empty by chance.
 constexpr int least_capacity = 16;
+
+/// Shares within 19% of each other have one rank, so that LIFO can act among near equals.
+constexpr int ranks_per_doubling = 4;
+constexpr int share_ranks = 24 * ranks_per_doubling;
+
+int rank_of(const WaitQueue::Node& node) {
+  const double halvings = std::min(-std::log2(node.share) * ranks_per_doubling, 1.0 * share_ranks);
+  const auto level = static_cast<int>(criticality_levels) - static_cast<int>(node.criticality);
+  return level * 2 * share_ranks - static_cast<int>(halvings);
+}
 
 }  // namespace
 
@@ -28,165 +44,123 @@ void WaitQueue::configure(int capacity, std::optional<Duration> max_wait) noexce
   max_wait_ = max_wait;
 }
 
-void WaitQueue::set_limit_state(LimitState state, TimePoint now) noexcept {
-  if (limit_.provisional && !state.provisional) {
-    for (PriorityLevel& level : levels_) {
-      level.growth = 0;
-      level.watched_since = now;
-    }
+void WaitQueue::push(Node& node, TimePoint now) {
+  if (nodes_.empty()) {
+    withdrawals_ = 0;
+    watched_since_ = now;
+    size_then_ = 0;
   }
-  limit_ = state;
+  node.since = now;
+  node.place = {.rank = rank_of(node), .arrival = ++arrivals_};
+  nodes_.emplace(node.place, &node);
+  watch_growth(node, now);
 }
 
-void WaitQueue::push(Node& node, TimePoint now) noexcept {
-  PriorityLevel& level = level_of(node);
-  node.since = now;
-  node.older = level.newest;
-  node.newer = nullptr;
-  if (level.newest == nullptr) {
-    level.oldest = &node;
-    level.had_cancellation = false;
-    level.growth = 0;
-    level.watched_since = now;
-  } else {
-    level.newest->newer = &node;
+void WaitQueue::withdraw(Node& node, TimePoint now) noexcept {
+  note_late_service(between(node.since, now), now);
+  remove(node);
+}
+
+// A caller that would not even wait for as long as a call takes says nothing about the queue.
+void WaitQueue::note_late_service(Duration waited, TimePoint now) noexcept {
+  if (nodes_.empty()) {
+    return;
   }
-  level.newest = &node;
-  ++level.growth;
-  ++level.size;
-  ++size_;
+  const Node& node = *nodes_.begin()->second;
+  if (waited >= std::min(latencies(node, 1, 0s), least_long_wait / 2) &&
+      ++withdrawals_ >= telling_withdrawals) {
+    stay_overloaded(node, now);
+  }
 }
 
 void WaitQueue::remove(Node& node) noexcept {
-  level_of(node).had_cancellation = true;
-  unlink(node);
+  const std::size_t removed = nodes_.erase(node.place);
+  SEAWALL_CHECK(removed == 1);
 }
 
-void WaitQueue::unlink(Node& node) noexcept {
-  PriorityLevel& level = level_of(node);
-  SEAWALL_CHECK(level.size > 0 &&
-                (node.older != nullptr ? node.older->newer : level.oldest) == &node);
-  (node.older != nullptr ? node.older->newer : level.oldest) = node.newer;
-  (node.newer != nullptr ? node.newer->older : level.newest) = node.older;
-  --level.size;
-  --size_;
+void WaitQueue::refuse(Node& node, TimePoint now) noexcept {
+  remove(node);
+  stay_overloaded(node, now);
 }
 
-WaitQueue::Node* WaitQueue::pop_served(TimePoint now) noexcept {
-  const auto level = std::find_if(levels_.rbegin(), levels_.rend(),
-                                  [](const PriorityLevel& each) { return each.oldest != nullptr; });
-  if (level == levels_.rend()) {
+WaitQueue::Node* WaitQueue::next(TimePoint now) const noexcept {
+  if (nodes_.empty()) {
     return nullptr;
   }
-  const bool lifo = level->had_cancellation || overloaded(level->oldest->criticality, now) ||
-                    stale(*level->oldest, now);
-  Node* node = lifo ? level->newest : level->oldest;
-  --level->growth;
-  unlink(*node);
-  return node;
+  const auto& [place, oldest] = *nodes_.begin();
+  const bool lifo = overloaded(now) || withdrawals_ > 0;
+  return lifo ? std::prev(nodes_.lower_bound({.rank = place.rank + 1}))->second : oldest;
 }
 
 WaitQueue::Node* WaitQueue::pop_refused(TimePoint now) noexcept {
-  for (PriorityLevel& level : levels_) {
-    Node* node = level.oldest;
-    if (node == nullptr) {
-      continue;
+  if (nodes_.empty()) {
+    return nullptr;
+  }
+  Node* node = &oldest_at_back();
+  if (now < expiry(*node, now)) {
+    if (size() <= capacity_ && !over_capacity(*node, now)) {
+      return nullptr;
     }
-    watch(level, now);
-    const bool expired = now >= expiry(*node, now);
-    if (expired || size_ > capacity_ || over_capacity(level, now)) {
-      // If the oldest call has not waited long, the newest is refused, as from any full queue.
-      node = expired || stale(*node, now) ? node : level.newest;
-      if (now < level.overloaded_until) {
-        level.overloaded_until = after(now, watch_period(*node));
-      }
-      unlink(*node);
-      return node;
-    }
+    // Unless the queue is served LIFO, the newest is refused, as from any full queue.
+    node = overloaded(now) ? node : nodes_.rbegin()->second;
   }
-  return nullptr;
-}
-
-void WaitQueue::watch(PriorityLevel& level, TimePoint now) noexcept {
-  const Duration period = watch_period(*level.oldest);
-  if (limit_.provisional || between(level.watched_since, now) < period) {
-    return;
-  }
-  if (level.growth >= 0) {
-    level.overloaded_until = after(now, period);
-  }
-  level.growth = 0;
-  level.watched_since = now;
+  refuse(*node, now);
+  return node;
 }
 
 TimePoint WaitQueue::expiry(const Node& node, TimePoint now) const noexcept {
   if (max_wait_) {
     return after(node.since, *max_wait_);
   }
-  if (!overloaded(node.criticality, now)) {
+  if (!overloaded(now)) {
     return never;
   }
-  return after(node.since, overloaded_wait_of(node));
+  const bool at_back = node.place.rank + ranks_per_doubling >= nodes_.rbegin()->first.rank;
+  return after(node.since, at_back ? latencies(node, short_wait, least_short_wait)
+                                   : latencies(node, long_wait, least_long_wait));
 }
 
 // The interval doubles, so that a long queue does not set many timers.
 TimePoint WaitQueue::next_poll(const Node& node, TimePoint now) const noexcept {
-  const Duration pause =
-      std::clamp(between(node.since, now), stale_age_of(node), watch_period(node));
-  return std::min(expiry(node, now), after(now, pause));
+  const Duration least = std::min(latencies(node, short_wait, least_short_wait), least_long_wait);
+  return std::min(expiry(node, now),
+                  after(now, std::clamp(between(node.since, now), least, least_growth_period)));
 }
 
-bool WaitQueue::shedding(TimePoint now) const noexcept {
-  return overloaded(Criticality::sheddable, now);
+Duration WaitQueue::latencies(const Node& node, double count, Duration least) const noexcept {
+  const Duration latency = limit_.latency > 0s ? limit_.latency : node.latency;
+  return std::max(least, scaled(latency > 0s ? latency : assumed_latency, count));
 }
 
-bool WaitQueue::backed_up(TimePoint now) const noexcept {
-  return shedding(now) ||
-         std::any_of(levels_.begin(), levels_.end(), [&](const PriorityLevel& level) {
-           return level.oldest != nullptr && stale(*level.oldest, now);
-         });
+WaitQueue::Node& WaitQueue::oldest_at_back() const noexcept {
+  return *nodes_.lower_bound({.rank = nodes_.rbegin()->first.rank})->second;
 }
 
-WaitQueue::PriorityLevel& WaitQueue::level_of(const Node& node) noexcept {
-  return levels_[static_cast<std::size_t>(node.criticality)];
+// Whether it holds more calls than the slots could serve before they expire.
+bool WaitQueue::over_capacity(const Node& node, TimePoint now) const noexcept {
+  return overloaded(now) && !max_wait_ && size() > least_capacity &&
+         size() * in_seconds(latencies(node, 1, 0s)) >
+             limit_.slots * in_seconds(latencies(node, short_wait, least_short_wait));
 }
 
-Duration WaitQueue::latency_of(const Node& node) const noexcept {
-  if (limit_.latency > 0s) {
-    return limit_.latency;
+// A fixed number of callers keeps a queue at one length, and all of them are served in the end.
+void WaitQueue::watch_growth(const Node& node, TimePoint now) noexcept {
+  const Duration period = latencies(node, growth_period, least_growth_period);
+  if (between(watched_since_, now) < period) {
+    return;
   }
-  return node.latency > 0s ? node.latency : assumed_latency;
+  const bool grew = size_then_ > 0 && size() > size_then_ + 2 * std::sqrt(size_then_);
+  const bool lengthy =
+      size() * in_seconds(latencies(node, 1, 0s)) > limit_.slots * in_seconds(period);
+  if (grew && lengthy) {
+    stay_overloaded(node, now);
+  }
+  watched_since_ = now;
+  size_then_ = size();
 }
 
-Duration WaitQueue::overloaded_wait_of(const Node& node) const noexcept {
-  return std::max(least_overloaded_wait, scaled(latency_of(node), overloaded_wait_latencies));
-}
-
-Duration WaitQueue::stale_age_of(const Node& node) const noexcept {
-  return std::max(least_stale_age, scaled(latency_of(node), stale_after));
-}
-
-Duration WaitQueue::watch_period(const Node& node) const noexcept {
-  return std::max(least_watch, scaled(latency_of(node), watched_for));
-}
-
-// If a higher priority is overloaded, every lower one is treated as overloaded.
-bool WaitQueue::overloaded(Criticality criticality, TimePoint now) const noexcept {
-  return std::any_of(levels_.begin() + static_cast<std::ptrdiff_t>(criticality), levels_.end(),
-                     [now](const PriorityLevel& level) { return now < level.overloaded_until; });
-}
-
-// Whether the level holds more calls than the slots could serve before they expire.
-bool WaitQueue::over_capacity(const PriorityLevel& level, TimePoint now) const noexcept {
-  const Node& node = *level.oldest;
-  return level.size > least_capacity && limit_.slots > 0 && !max_wait_ &&
-         overloaded(node.criticality, now) &&
-         level.size * in_seconds(latency_of(node)) >
-             limit_.slots * in_seconds(overloaded_wait_of(node));
-}
-
-bool WaitQueue::stale(const Node& node, TimePoint now) const noexcept {
-  return between(node.since, now) > stale_age_of(node);
+void WaitQueue::stay_overloaded(const Node& node, TimePoint now) noexcept {
+  overloaded_until_ = after(now, latencies(node, long_wait, least_long_wait));
 }
 
 }  // namespace seawall::engine

@@ -1,56 +1,63 @@
 // Who waits for a slot, who gets the next one, and who has waited too long.
 #pragma once
 
-#include <array>
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <memory_resource>
 #include <optional>
 
 #include <seawall/context.hpp>
 
-#include "base/criticality.hpp"
 #include "base/time.hpp"
+#include "policy/limit/limiter.hpp"
 
 namespace seawall::engine {
 
-/// One priority level for each criticality; a higher one is always served first.
+/// The most critical call is served first, and among equals the one whose caller and operation have
+/// had the least slot-time.
 ///
-/// A level that is getting shorter holds a burst: it is served FIFO, and nobody is refused. One
-/// that has not shrunk for a while is *overloaded*: it is served LIFO, because the newest caller is
-/// the most likely to be still there, and the rest are refused after a few latencies. If the slots
-/// are known and no `max_wait` is set, it then holds no more than could be served in that time, and
-/// refuses any others at once.
+/// At first the queue is taken for a burst. Calls of one rank are served FIFO, and none is refused.
+/// It is *overloaded* once callers give up in it, or once it is long and keeps growing. Then it is
+/// served LIFO, because the newest caller is the most likely to be still there, and the calls at
+/// its back are refused after a few latencies.
 ///
-/// Intrusive, so it allocates nothing. Not thread-safe.
+/// It allocates only when it is longer than ever before. Not thread-safe.
 class WaitQueue {
  public:
+  /// The lowest is served first.
+  struct Place {
+    int rank = 0;
+    std::uint64_t arrival = 0;
+
+    auto operator<=>(const Place&) const = default;
+  };
+
   struct Node {
     Criticality criticality = Criticality::critical;
+    /// From `UsageTable::share_of`.
+    double share = 0;
     /// How long the call itself is likely to take; zero if that is unknown.
     Duration latency{};
     TimePoint since{};
-    Node* older = nullptr;
-    Node* newer = nullptr;
-  };
-
-  /// What the limit in front of the queue knows.
-  struct LimitState {
-    /// The latency that waits are measured in, in the place of each node's own. Zero if unknown.
-    Duration latency{};
-    /// How many calls are served side by side. Zero if that is unknown.
-    int slots = 0;
-    /// The limit is being verified or is a first guess, so waiting for it is no sign of overload.
-    bool provisional = false;
+    Place place{};
   };
 
   void configure(int capacity, std::optional<Duration> max_wait) noexcept;
-  void set_limit_state(LimitState state, TimePoint now) noexcept;
+  void set_capacity(const Limiter::Capacity& capacity) noexcept { limit_ = capacity; }
 
-  /// Adds `node`. Past the capacity, `pop_refused` yields the least critical.
-  void push(Node& node, TimePoint now) noexcept;
+  /// Past the capacity, `pop_refused` then yields one from the back.
+  void push(Node& node, TimePoint now);
   /// For one that stops waiting of its own accord.
+  void withdraw(Node& node, TimePoint now) noexcept;
+  /// A caller has given up, after it had `waited` here and then been given a slot.
+  void note_late_service(Duration waited, TimePoint now) noexcept;
+  /// For one that is given a slot.
   void remove(Node& node) noexcept;
+  void refuse(Node& node, TimePoint now) noexcept;
 
   /// The next to be given a slot, or null if nobody waits.
-  [[nodiscard]] Node* pop_served(TimePoint now) noexcept;
+  [[nodiscard]] Node* next(TimePoint now) const noexcept;
   /// One that must be refused by now, or null.
   [[nodiscard]] Node* pop_refused(TimePoint now) noexcept;
 
@@ -59,42 +66,28 @@ class WaitQueue {
   /// When `node` should look at the queue again, in case nothing else happens.
   [[nodiscard]] TimePoint next_poll(const Node& node, TimePoint now) const noexcept;
 
-  [[nodiscard]] int size() const noexcept { return size_; }
-  /// Whether a level is overloaded.
-  [[nodiscard]] bool shedding(TimePoint now) const noexcept;
-  /// Whether a level is overloaded, or a call has waited long.
-  [[nodiscard]] bool backed_up(TimePoint now) const noexcept;
+  [[nodiscard]] int size() const noexcept { return static_cast<int>(nodes_.size()); }
+  [[nodiscard]] bool overloaded(TimePoint now) const noexcept { return now < overloaded_until_; }
 
  private:
-  struct PriorityLevel {
-    Node* oldest = nullptr;
-    Node* newest = nullptr;
-    int size = 0;
-    /// Arrivals less those served since `watched_since`; the level has not been empty since then.
-    int growth = 0;
-    TimePoint watched_since{};
-    /// Whether a caller has given up waiting since the level was last empty.
-    bool had_cancellation = false;
-    TimePoint overloaded_until = TimePoint::min();
-  };
+  [[nodiscard]] Duration latencies(const Node& node, double count, Duration least) const noexcept;
+  [[nodiscard]] Node& oldest_at_back() const noexcept;
+  [[nodiscard]] bool over_capacity(const Node& node, TimePoint now) const noexcept;
+  void watch_growth(const Node& node, TimePoint now) noexcept;
+  void stay_overloaded(const Node& node, TimePoint now) noexcept;
 
-  [[nodiscard]] PriorityLevel& level_of(const Node& node) noexcept;
-  [[nodiscard]] Duration latency_of(const Node& node) const noexcept;
-  [[nodiscard]] Duration overloaded_wait_of(const Node& node) const noexcept;
-  [[nodiscard]] Duration stale_age_of(const Node& node) const noexcept;
-  [[nodiscard]] Duration watch_period(const Node& node) const noexcept;
-  [[nodiscard]] bool overloaded(Criticality criticality, TimePoint now) const noexcept;
-  [[nodiscard]] bool over_capacity(const PriorityLevel& level, TimePoint now) const noexcept;
-  [[nodiscard]] bool stale(const Node& node, TimePoint now) const noexcept;
-  void unlink(Node& node) noexcept;
-  void watch(PriorityLevel& level, TimePoint now) noexcept;
-
-  /// Least critical first.
-  std::array<PriorityLevel, criticality_levels> levels_{};
-  int size_ = 0;
+  std::pmr::unsynchronized_pool_resource pool_;
+  std::pmr::map<Place, Node*> nodes_{&pool_};
+  std::uint64_t arrivals_ = 0;
   int capacity_ = 0;
   std::optional<Duration> max_wait_;
-  LimitState limit_;
+  Limiter::Capacity limit_;
+
+  /// These three start afresh whenever the queue has been empty.
+  int withdrawals_ = 0;
+  TimePoint watched_since_{};
+  int size_then_ = 0;
+  TimePoint overloaded_until_ = TimePoint::min();
 };
 
 }  // namespace seawall::engine

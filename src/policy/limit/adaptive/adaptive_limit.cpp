@@ -1,176 +1,270 @@
-// The accounting: which attempts count as load, and what their ends add to a sample window.
 #include "policy/limit/adaptive/adaptive_limit.hpp"
 
 #include <algorithm>
+#include <cmath>
+
+#include "base/criticality.hpp"
+#include "policy/limit/adaptive/explain.hpp"
+#include "policy/limit/adaptive/respond.hpp"
 
 namespace seawall::engine {
 namespace {
 
-constexpr double horizon_latencies = 8;
-/// Without a limit, a long horizon costs nothing and tells slow work from cache hits. Under one it
-/// is shorter, because a long poll holds a slot until it is classed as long-running.
-constexpr Duration least_unlimited_horizon = 250ms;
-constexpr Duration least_limited_horizon = 10ms;
+std::size_t index_of(Flow flow) {
+  return flow.operation * criticality_levels + static_cast<std::size_t>(flow.criticality);
+}
 
-void add(SampleWindow& window, LoadSignal signal, Duration elapsed, int weight) {
-  if (signal == LoadSignal::answered) {
-    window.add_answer(in_seconds(elapsed), weight);
-  } else if (signal == LoadSignal::timed_out) {
-    window.add_timeout(in_seconds(elapsed), weight);
-  } else if (signal == LoadSignal::overloaded) {
-    window.add_overload(weight);
+std::optional<Duration> without_floor(double latency) {
+  if (latency <= 0) {
+    return std::nullopt;
   }
+  return from_seconds(std::max(latency - tuning::latency_floor, 0.0));
 }
 
 }  // namespace
 
-AdaptiveLimit::AdaptiveLimit(Role role) noexcept : role_(role) {
-  log_.set_horizon(least_unlimited_horizon);
+FlowState& AdaptiveLimit::state_of(Flow flow, TimePoint now) {
+  const std::size_t index = index_of(flow);
+  if (index >= table_.size() || !table_[index]) {
+    start_ = std::min(start_, now);
+    table_.resize(std::max(table_.size(), index + 1));
+    table_[index] = std::make_unique<FlowState>(flow, start_, now);
+    flows_.push_back(table_[index].get());
+  }
+  return *table_[index];
 }
 
-// If abandoned attempts and long polls fill the limit, one probe is admitted now and then. A prompt
-// answer to it shows that they are not queueing.
-bool AdaptiveLimit::has_room(TimePoint now) const noexcept {
-  if (phase_ == Phase::unlimited || log_.load() < slots()) {
-    return true;
-  }
-  const Duration waited = between(last_admitted_, now);
-  if (log_.load() == log_.abandoned()) {
-    return waited > unloaded_latency();
-  }
-  const bool stalled = between(last_overtaking_, now) > least_unlimited_horizon;
-  return waited > (stalled ? std::max(log_.horizon(), least_unlimited_horizon) : log_.horizon());
+std::optional<std::size_t> AdaptiveLimit::partition_of(Flow flow) const {
+  const std::size_t index = index_of(flow);
+  return index < table_.size() && table_[index] ? table_[index]->partition : std::nullopt;
 }
 
-AdaptiveLimit::Entry AdaptiveLimit::admit(int weight, TimePoint now) noexcept {
-  pass_time(now);
-  if (phase_ == Phase::unlimited && role_ == Role::spillover) {
-    start_spillover(now_);
-  }
-  last_admitted_ = now_;
-  reached_ = reached_ || log_.load() + weight >= slots();
-  return {.sent = now_, .batch = log_.add(weight, now_), .weight = weight};
-}
-
-void AdaptiveLimit::release(const Entry& entry, LoadSignal signal, TimePoint now) noexcept {
-  pass_time(now);
-  const double elapsed = in_seconds(between(entry.sent, now_));
-  if (signal == LoadSignal::abandoned && baseline_.known() && elapsed >= 2 * baseline_.latency()) {
-    signal = LoadSignal::timed_out;
-  }
-  // Callers who leave early are no evidence of a queue, but under a limit their attempts still
-  // count as load.
-  const bool counts_as_load = signal == LoadSignal::timed_out ||
-                              (signal == LoadSignal::abandoned && phase_ != Phase::unlimited);
-  const bool counted = counts_as_load ? log_.abandon(entry.batch, entry.weight)
-                                      : log_.remove(entry.batch, entry.weight);
-  if (signal == LoadSignal::answered) {
-    detector_.add_answer(elapsed, entry.weight, counted, baseline_.latency(), now_);
-  }
-  // Quick answers that bypass a queue can make the attempts in it look long-running. Under a limit,
-  // a timeout soon afterwards shows that such an attempt was no long poll.
-  const bool misjudged = phase_ != Phase::unlimited && signal == LoadSignal::timed_out &&
-                         elapsed < std::max(2.0, horizon_latencies * in_seconds(log_.horizon()));
-  if (!counted && !misjudged) {
-    return;
-  }
-  if (signal == LoadSignal::answered) {
-    note_answer(entry, elapsed, now_);
-  }
-  if (phase_ == Phase::unlimited) {
-    watch(entry, signal, elapsed, now_);
+void AdaptiveLimit::change_load(FlowState& flow, TimePoint now, const auto& change) {
+  load_ -= flow.load.load();
+  if (Partition* own = partitions_.of(flow)) {
+    own->change_load(flow, now, change);
   } else {
-    measure(entry, signal, now_);
+    change();
+  }
+  load_ += flow.load.load();
+}
+
+void AdaptiveLimit::arrive(Flow flow, TimePoint now) {
+  FlowState& state = state_of(flow, now);
+  review(now);
+  state.usual.add_arrival();
+  if (spillover_) {
+    partitions_.spill_over(state, now);
   }
 }
 
-void AdaptiveLimit::note_demand(bool backed_up, bool shedding, TimePoint now) noexcept {
-  backed_up_ = backed_up;
-  shedding_ = shedding;
-  const bool in_use = role_ == Role::spillover && log_.load() > 0;
-  if (backed_up || in_use || phase_ == Phase::unlimited) {
-    needed_at_ = now;
+bool AdaptiveLimit::has_room(Flow flow, TimePoint now) const {
+  const auto index = partition_of(flow);
+  return !index || partitions_.at(*index)->has_room(partitions_.floor(), now);
+}
+
+Limiter::Entry AdaptiveLimit::admit(Flow flow, TimePoint now) {
+  FlowState& state = state_of(flow, now);
+  Entry entry{.flow = flow, .sent = now};
+  change_load(state, now, [&] { entry.sequence = state.load.send(now); });
+  if (Partition* own = partitions_.of(state)) {
+    own->note_admission(now);
   }
-  // The limit stays during verification, unless the traffic has gone.
-  const bool may_lift = phase_ != Phase::verifying || log_.load() == 0;
-  const double unneeded_for = in_seconds(between(needed_at_, now));
-  if (may_lift && unneeded_for > std::max(2.0, 32 * baseline_.latency())) {
-    enter(Phase::unlimited, 0, now);
-  }
+  return entry;
 }
 
-std::optional<int> AdaptiveLimit::limit() const noexcept {
-  return phase_ == Phase::unlimited ? std::nullopt : std::optional{slots()};
-}
+void AdaptiveLimit::release(const Entry& entry, const LoadSample& sample, TimePoint now) {
+  FlowState& flow = state_of(entry.flow, now);
+  const LoadSignal signal = sample.signal;
+  const double latency = in_seconds(sample.latency) + tuning::latency_floor;
+  const bool left = signal == LoadSignal::timed_out || signal == LoadSignal::abandoned;
+  const bool answered = signal == LoadSignal::answered && latency >= flow.bypass_below;
+  const bool timed_out = left && flow.left_a_queue(entry.sequence, signal, latency);
 
-Duration AdaptiveLimit::unloaded_latency() const noexcept {
-  return from_seconds(baseline_.latency());
-}
-
-bool AdaptiveLimit::provisional() const noexcept { return phase_ == Phase::verifying || growing_; }
-
-// Threads report slightly out of order, so the limiter keeps a time of its own that only advances.
-void AdaptiveLimit::pass_time(TimePoint now) noexcept {
-  if (phase_ != Phase::unlimited) {
-    window_.add_load(log_.load(), in_seconds(between(now_, now)));
-  }
-  now_ = std::max(now_, now);
-}
-
-// An answer far quicker than usual, such as a cache hit, has probably bypassed the queue and proves
-// nothing about it, unless those are the only answers that there are.
-void AdaptiveLimit::note_answer(const Entry& entry, double latency, TimePoint now) noexcept {
-  const double usual = std::max(detector_.recent_latency(), baseline_.latency());
-  const bool settled = phase_ == Phase::steady || phase_ == Phase::probing_latency;
-  log_.set_horizon(std::max(settled ? least_limited_horizon : least_unlimited_horizon,
-                            from_seconds(horizon_latencies * usual)));
-  const bool bypassed = latency < baseline_.latency() / 4;
-  if (!bypassed ||
-      between(last_overtaking_, now) > std::max(log_.horizon(), least_unlimited_horizon)) {
-    last_overtaking_ = bypassed ? last_overtaking_ : now;
-    window_.add_long_running(log_.overtake(entry.batch, entry.sent) * in_seconds(log_.horizon()));
-  }
-}
-
-void AdaptiveLimit::watch(const Entry& entry, LoadSignal signal, double elapsed,
-                          TimePoint now) noexcept {
-  if (signal == LoadSignal::answered) {
-    baseline_.add_answer(elapsed, entry.weight, now);
-    if (detector_.falling_behind(log_, entry.sent >= log_.backlog_since(), baseline_.latency(),
-                                 now)) {
-      start_verifying(now);
+  change_load(flow, now, [&] {
+    if (left) {
+      flow.load.abandon(entry.sequence);
+    } else if (answered) {
+      const double usual = std::max(flow.baseline.latency(), flow.recent.last_answer());
+      const double horizon = tuning::long_running_latencies * usual + tuning::harmless_delay;
+      flow.load.answer(entry.sequence, from_seconds(horizon), now);
+    } else {
+      flow.load.reply(entry.sequence, now);
     }
-  } else if (signal == LoadSignal::timed_out && log_.abandoned() == 0) {
-    baseline_.add_timeout(elapsed, entry.weight);
-  } else if (signal == LoadSignal::timed_out &&
-             detector_.timing_out(log_, baseline_.latency(), now)) {
-    throughput_ = detector_.throughput();
-    overhead_ = 0;
-    start_probe(now);
+  });
+
+  Partition* own = partitions_.of(flow);
+  if (answered || timed_out) {
+    const LatencySample measured{.sent = entry.sent, .latency = latency, .answered = answered};
+    measure(flow, measured, now);
+    if (const auto finding = detect(flow, entry.sequence, measured, now)) {
+      detector_ = {};
+      const bool starting = seconds_between(start_, now) < tuning::wary_period;
+      respond_to_queue(partitions_, flows_, *finding, flow, starting, now);
+    }
+  } else if (signal == LoadSignal::shed) {
+    flow.shed_until = after(now, from_seconds(tuning::least_idle));
+  } else if (own != nullptr && signal == LoadSignal::overloaded) {
+    own->add_refusal(flow, entry.sent, now);
+  } else if (own != nullptr && signal == LoadSignal::answered) {
+    own->note_bypass();
+  }
+  review(now);
+}
+
+void AdaptiveLimit::measure(FlowState& flow, const LatencySample& sample, TimePoint now) {
+  flow.add(sample, now);
+  const bool curable = tell_other_partitions(flow, sample, now);
+  Partition* own = partitions_.of(flow);
+  const bool guess = !flow.baseline.trusted();
+  const bool limited = own != nullptr && own->limits_queue();
+  if (sample.answered && (!limited || !flow.baseline.known() || (spillover_ && guess))) {
+    // Neither a delay that a limit could remove nor one that makes callers give up is learned.
+    const bool giving_up = seconds_between(flow.recent.timed_out_at(), now) <
+                           tuning::overdue_stretch * sample.latency;
+    flow.baseline.learn(sample.latency, (own == nullptr || guess) && !curable && !giving_up, now);
+  }
+  if (own != nullptr) {
+    own->add_sample(flow, sample, now);
+    respond_to_slowdown(partitions_, flow, sample.latency, now);
   }
 }
 
-void AdaptiveLimit::measure(const Entry& entry, LoadSignal signal, TimePoint now) noexcept {
-  if (phase_ == Phase::verifying && entry.sent >= before_verifying_from_ &&
-      entry.sent <= phase_since_) {
-    add(before_verifying_, signal, between(entry.sent, now), entry.weight);
-    throughput_ = detector_.throughput();
+// Returns whether any of them could still give way to the flow.
+bool AdaptiveLimit::tell_other_partitions(const FlowState& flow, const LatencySample& sample,
+                                          TimePoint now) {
+  bool curable = false;
+  for (Partition* other : partitions_.all()) {
+    if (flow.recent.sensitive(now) && other->protects(flow, partitions_.of(flow), now)) {
+      other->add_others_sample(flow, sample);
+      curable = curable || other->can_give_way();
+    }
   }
-  interrupt(now);
+  return curable;
+}
 
-  if (drained_ == never && log_.load() < slots()) {
-    drained_ = now;
-    unsettled_ = log_.load() + 1;
+std::optional<QueueFinding> AdaptiveLimit::detect(FlowState& flow, std::uint64_t sequence,
+                                                  const LatencySample& sample, TimePoint now) {
+  const Partition* own = partitions_.of(flow);
+  if (own != nullptr && own->limits_queue()) {
+    return std::nullopt;
   }
-  if (drained_ == never || unsettled_ > 0) {
-    unsettled_ -= entry.weight;
-    window_ = SampleWindow{now};
+  if (!sample.answered) {
+    return detector_.add_timeout(index_of(flow.flow), sample.latency, now);
+  }
+  detector_.note_answer(index_of(flow.flow));
+  // A Seawall on the dependency's side sees all of its callers, so it is left to manage the queue.
+  if (now < flow.shed_until) {
+    return std::nullopt;
+  }
+  const auto lowest = flow.fleet.add({.sequence = sequence,
+                                      .sent = sample.sent.time_since_epoch() + probe_offset_,
+                                      .latency = sample.latency,
+                                      .uptime = seconds_between(start_, now)});
+  if (lowest && own == nullptr) {
+    flow.baseline.restart(*lowest);
+    flow.recent.mark_sensitive(now);
+    const double latency = std::max(flow.recent.mean(), *lowest * tuning::same_latency);
+    return QueueFinding{.sign = QueueFinding::Sign::other_guards,
+                        .latency = latency,
+                        .first_latency = *lowest,
+                        .rate = flow.load.load() / latency,
+                        .capacity = flow.load.load() * *lowest / latency};
+  }
+  return flow.baseline.is_late(sample.latency)
+             ? detector_.add_late_answer(sample.latency, flow.baseline.latency(), load_, now)
+             : std::nullopt;
+}
+
+void AdaptiveLimit::review(TimePoint now) {
+  if (seconds_between(reviewed_at_, now) < tuning::review_interval) {
     return;
   }
-  // Time spent waiting under an earlier, higher limit is left out.
-  add(window_, signal, between(std::max(entry.sent, drained_), now), entry.weight);
-  if (window_is_over(now)) {
-    end_window(now);
+  const TimePoint long_ago = after(now, -from_seconds(tuning::abandoned_memory));
+  for (FlowState* flow : flows_) {
+    const bool late = flow->recent.sensitive(now) && flow->recent.late_at() > flow->recent.prompt_at();
+    flow->usual.pass_time(flow->load.load(), !under_pressure() && !late, now);
+    if (flow->load.load() > flow->load.in_flight()) {
+      const Partition* own = partitions_.of(*flow);
+      const TimePoint served = own != nullptr ? own->group().answered_through() : long_ago;
+      change_load(*flow, now, [&] { flow->load.forget_abandoned(std::max(served, long_ago)); });
+    }
+  }
+  if (flows_.size() > 1 && !spillover_) {
+    respond_to_victims(partitions_, flows_, reviewed_at_, now);
+  }
+  partitions_.review(flows_, probe_offset_, now);
+  reviewed_at_ = now;
+}
+
+void AdaptiveLimit::driver_lagged(Duration lag, TimePoint now) noexcept {
+  for (FlowState* flow : flows_) {
+    flow->load.excuse_silence(lag, now);
+  }
+}
+
+void AdaptiveLimit::forget(OperationId operation, TimePoint now) {
+  for (FlowState* flow : flows_) {
+    if (flow->flow.operation == operation && flow->load.in_flight() == 0) {
+      partitions_.release(*flow);
+      load_ -= flow->load.load();
+      *flow = FlowState{flow->flow, start_, now};
+    }
+  }
+}
+
+Limiter::Capacity AdaptiveLimit::capacity(std::size_t partition) const {
+  const Partition* own = partitions_.at(partition);
+  if (own == nullptr) {
+    return {};
+  }
+  return {.slots = std::max(own->steady_limit(), partitions_.floor()),
+          .latency = from_seconds(own->holding_time())};
+}
+
+void AdaptiveLimit::note_demand(std::size_t partition, Demand demand, TimePoint now) {
+  if (Partition* own = partitions_.at(partition)) {
+    own->group().note_demand(demand, now);
+  }
+  review(now);
+}
+
+bool AdaptiveLimit::reached_new_peak(Flow flow, TimePoint now) noexcept {
+  const auto index = partition_of(flow);
+  if (!index || !partitions_.at(*index)->reached_new_peak()) {
+    return false;
+  }
+  partitions_.at(*index)->group().note_demand({.shedding = true}, now);
+  return true;
+}
+
+bool AdaptiveLimit::outlasts_callers(Flow flow) const {
+  const auto index = partition_of(flow);
+  return index && partitions_.at(*index)->protects_others();
+}
+
+void AdaptiveLimit::report(Stats& stats, std::span<OperationStats> operations, TimePoint now) {
+  review(now);
+  for (const Partition* partition : partitions_.all()) {
+    stats.limit = stats.limit.value_or(0) + partitions_.whole_limit(*partition);
+  }
+  // The busiest of an operation's flows comes last, and speaks for it.
+  std::vector<const FlowState*> flows{flows_.begin(), flows_.end()};
+  std::ranges::stable_sort(flows, {}, [](const auto* flow) { return flow->usual.recent_rate(); });
+  for (const FlowState* flow : flows) {
+    stats.unloaded_latency = without_floor(flow->baseline.mean_latency());
+    if (flow->flow.operation >= operations.size()) {
+      continue;
+    }
+    OperationStats& operation = operations[flow->flow.operation];
+    operation.in_flight += flow->load.in_flight();
+    operation.usual_in_flight += flow->usual.load();
+    operation.latency = without_floor(flow->recent.mean());
+    operation.unloaded_latency = without_floor(flow->baseline.latency());
+    if (const Partition* own = partitions_.of(*flow)) {
+      operation.limit = partitions_.whole_limit(*own);
+      operation.limit_cause = explain(*own, now);
+    }
   }
 }
 

@@ -1,108 +1,100 @@
 #include "policy/limit/adaptive/baseline.hpp"
 
+#include <utility>
+
 namespace seawall::engine {
-namespace {
 
-/// Under overload from the first moment, only the first few answers are free of the queue.
-constexpr int samples_in_guess = 4;
-
-constexpr int least_baseline_samples = 16;
-constexpr int most_samples = 512;
-/// When traffic starts or grows the quickest answers come first, so a window spans this many.
-constexpr double least_latencies = 4;
-
-/// Dependencies drift, so no number of samples makes the estimate more certain than this.
-constexpr double least_error = 0.06;
-
-constexpr double jump = 2;
-constexpr double plateau_width = 1.5;
-constexpr double plateau_latencies = 30;
-
-}  // namespace
-
-double Baseline::error_of(const SampleWindow& window) const noexcept {
-  const double spread = std::max(window.spread(), std::sqrt(variance_));
-  return std::max(spread / std::sqrt(std::max(window.samples(), 1)), least_error / 2);
-}
-
-bool Baseline::precise(const SampleWindow& window) const noexcept {
-  return window.samples() >= most_samples ||
-         (window.samples() >= least_baseline_samples && error_of(window) <= wanted_error);
-}
-
-double Baseline::z_score(const SampleWindow& window) const noexcept {
-  return std::log(window.latency() / latency_) / std::hypot(error_, error_of(window));
-}
-
-void Baseline::calibrate(const SampleWindow& window) noexcept {
-  const double error = error_of(window);
-  const bool agrees = error_ > 0 && std::abs(z_score(window)) < 2;
-  const double share = agrees ? error_ * error_ / (error_ * error_ + error * error) : 1;
-  // One unusual window, such as a run of cache hits, can at most halve the estimate.
-  const double least = measured() ? latency_ / 2 : 0;
-  latency_ = std::max(least, latency_ + share * (window.latency() - latency_));
-  error_ = std::max(least_error, error * std::sqrt(share));
-  note_spread(window);
-}
-
-void Baseline::assume(double latency) noexcept {
-  latency_ = latency;
-  error_ = wanted_error;
-}
-
-void Baseline::note_spread(const SampleWindow& window) noexcept {
-  variance_samples_ = std::min(variance_samples_, 2 * most_samples) + window.samples();
-  const double share = static_cast<double>(window.samples()) / variance_samples_;
-  variance_ += share * (window.spread() * window.spread() - variance_);
-}
-
-void Baseline::restart(TimePoint now) noexcept {
-  window_ = SampleWindow{now};
-  previous_ = latency_;
-  plateau_ = 0;
-}
-
-void Baseline::add_answer(double latency, int weight, TimePoint now) noexcept {
-  if (!known()) {
-    window_ = SampleWindow{now};
+void Baseline::learn(double latency, bool may_rise, TimePoint now) noexcept {
+  if (window_.count() == 0) {
+    window_start_ = now;
   }
-  window_.add_answer(latency, weight);
-  if (!known() || (error_ == 0 && window_.samples() <= samples_in_guess)) {
-    latency_ = window_.latency();
+  window_.add(std::log(latency));
+  // A rare flow needs an estimate long before it fills a window.
+  if (windows_ == 0 && window_.count() <= tuning::least_samples) {
+    set(window_.mean());
+    samples_ = window_.count();
   }
-  const bool enough =
-      precise(window_) || (error_ == 0 && window_.samples() >= least_baseline_samples);
-  if (enough && window_.age(now) >= least_latencies * window_.duration()) {
-    learn(now);
-    previous_ = window_.latency();
-    window_ = SampleWindow{now};
+  const double age = seconds_between(window_start_, now);
+  if (window_.count() >= tuning::least_samples && age >= tuning::harmless_delay &&
+      age >= std::exp(window_.mean())) {
+    end_window(may_rise, now);
+    window_ = {};
   }
 }
 
-void Baseline::learn(TimePoint now) noexcept {
-  const double mean = window_.latency();
-  // A rough first estimate may be corrected either way. After that only a clear fall counts:
-  // following every window that is low by chance would lower the estimate steadily over hours.
-  const bool rough = error_ > wanted_error && std::abs(z_score(window_)) < 3;
-  if (error_ == 0 || rough || z_score(window_) < -2.5) {
-    calibrate(window_);
-    plateau_ = 0;
+void Baseline::end_window(bool may_rise, TimePoint now) noexcept {
+  const double difference = window_.mean() - log_latency_;
+  const double margin = std::log(tuning::same_latency) +
+                        tuning::significant * std::hypot(window_.error(variance_), error());
+  const SampleMean last = std::exchange(pending_, {});
+  if (difference > margin && may_rise) {
+    windows_ = std::max(windows_, 1);
+    follow_plateau(margin, now);
     return;
   }
-  note_spread(window_);
-
-  const bool left_plateau = mean > plateau_ * plateau_width || mean < plateau_ / plateau_width;
-  // A jump can span two windows.
-  const bool still_jumping = previous_ == plateau_ && mean > plateau_;
-  if (mean > previous_ * jump || (left_plateau && still_jumping)) {
-    plateau_ = mean;
-    plateau_since_ = now;
-  } else if (left_plateau) {
-    plateau_ = 0;
-  } else if (in_seconds(between(plateau_since_, now)) >= plateau_latencies * plateau_) {
-    calibrate(window_);
-    plateau_ = 0;
+  plateau_ = {};
+  if (difference < -margin || windows_ == 0) {
+    windows_ = 0;
+    samples_ = 0;
+    merge(window_);
+  } else if (may_rise) {
+    pending_ = window_;
+    merge(last);
   }
+}
+
+void Baseline::merge(const SampleMean& window) noexcept {
+  if (window.count() == 0) {
+    return;
+  }
+  windows_ = std::min(windows_ + 1, tuning::baseline_windows);
+  before_rise_ = windows_ == tuning::baseline_windows ? HUGE_VAL : before_rise_;
+  set(log_latency_ + (window.mean() - log_latency_) / windows_);
+  variance_ += (window.variance() - variance_) / (windows_ + 1);
+  samples_ = std::min(samples_ + window.count(), tuning::baseline_samples);
+}
+
+void Baseline::follow_plateau(double margin, TimePoint now) noexcept {
+  if (plateau_.count() == 0 || std::abs(window_.mean() - plateau_.mean()) > margin / 2) {
+    plateau_ = {};
+    plateau_since_ = window_start_;
+  }
+  plateau_.add(window_.mean());
+  const double needed =
+      std::max(tuning::least_plateau, tuning::plateau_latencies * std::exp(plateau_.mean()));
+  if (plateau_.count() > 2 && seconds_between(plateau_since_, now) >= needed) {
+    shift(plateau_.mean() - log_latency_);
+  }
+}
+
+// Samples that are lower may not have seen the queue empty, so they count for more.
+void Baseline::refine(double log_stretch, int samples) noexcept {
+  const double noise = std::hypot(std::sqrt(variance_ / samples), error());
+  const bool lower = log_stretch < -noise * tuning::significant / 2;
+  samples_ = std::min(samples_, lower ? 2 * samples : tuning::baseline_samples) + samples;
+  set(log_latency_ + log_stretch * samples / samples_);
+  windows_ = std::max(windows_, tuning::trusted_windows);
+  before_rise_ = HUGE_VAL;
+}
+
+void Baseline::shift(double log_stretch) noexcept {
+  before_rise_ = log_stretch > 0 ? std::min(before_rise_, log_latency_) : before_rise_;
+  set(log_latency_ + log_stretch);
+  samples_ = tuning::least_samples;
+  windows_ = 1;
+  window_ = pending_ = plateau_ = {};
+}
+
+void Baseline::retract() noexcept {
+  if (raised()) {
+    shift(before_rise_ - log_latency_);
+  }
+}
+
+void Baseline::restart(double latency) noexcept {
+  *this = {};
+  set(std::log(latency));
+  shift(0);
 }
 
 }  // namespace seawall::engine

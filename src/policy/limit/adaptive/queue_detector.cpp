@@ -2,101 +2,74 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
+
+#include "policy/limit/adaptive/tuning.hpp"
 
 namespace seawall::engine {
-namespace {
 
-/// A backlog is large at this many times what the dependency holds when it is coping.
-constexpr double large_backlog = 8;
-/// Added delay under this is never evidence: schedulers and disks cause as much.
-constexpr double least_delay = 0.010;
-
-constexpr double throughput_latencies = 8;
-constexpr double least_throughput_span = 0.1;
-constexpr double peak_memory = 60;
-
-bool late(double delay, double unloaded) { return delay > 2.5 * unloaded + least_delay; }
-
-/// Whether `value`, which rests on `count` attempts, has clearly risen since it was first seen.
-bool outgrows(double value, int count, double& mark) {
-  mark = mark == 0 ? value : mark;
-  return value > mark * (1.1 + 2 / std::sqrt(count));
-}
-
-}  // namespace
-
-void QueueDetector::add_answer(double latency, int weight, bool counted, double unloaded,
-                               TimePoint now) noexcept {
-  const double gap = in_seconds(between(last_answer_, now));
-  const double span = std::max(least_throughput_span, throughput_latencies * unloaded);
-  throughput_ = throughput_ * std::exp(-gap / span) + weight / span;
-  peak_throughput_ = std::max(throughput_, peak_throughput_ / (1 + gap / peak_memory));
-  if (counted) {
-    recent_ += (latency - recent_) / (recent_ > 0 ? 32 : 1);
+std::optional<QueueFinding> QueueDetector::add_late_answer(double latency, double baseline,
+                                                           int load, TimePoint now) noexcept {
+  if (window_.start == never) {
+    window_.start = now;
+    return std::nullopt;
   }
-  last_answer_ = std::max(last_answer_, now);
-}
-
-void QueueDetector::driver_lagged(Duration lag, TimePoint now) noexcept {
-  // A stall is remembered for as long again as it lasted, however many lesser lags follow it.
-  if (lag >= lag_ || between(stall_end_, now) > lag_) {
-    lag_ = lag;
-    stall_end_ = now;
+  window_.stretch.add(std::log(latency / baseline));
+  window_.latency.add(std::log(latency));
+  window_.work += baseline;
+  window_.length = seconds_between(window_.start, now);
+  window_.load = load;
+  const double mean = std::exp(window_.latency.mean());
+  if (window_.stretch.count() < tuning::least_samples ||
+      window_.length < std::max(tuning::harmless_delay, mean / 4)) {
+    return std::nullopt;
   }
-  lag_end_ = now;
+  const Window before = std::exchange(last_, std::exchange(window_, {.start = now}));
+  if (!compare_with_mark(before)) {
+    return std::nullopt;
+  }
+  return QueueFinding{.latency = mean,
+                      .first_latency = std::exp(mark_->latency.mean()),
+                      .rate = last_.rate(),
+                      .capacity = last_.work / last_.length};
 }
 
-void QueueDetector::reset() noexcept {
-  backlog_mark_ = 0;
-  load_mark_ = 0;
-}
-
-bool QueueDetector::falling_behind(const InFlightLog& log, bool from_backlog, double unloaded,
-                                   TimePoint now) noexcept {
-  return (from_backlog && backlog_grows(log, unloaded, now)) || load_grows(log, unloaded, now);
-}
-
-// The quick way to see a queue that is served in order. Long calls that are piling up leave in any
-// order, so far more of them have been overtaken than the rate of answers explains.
-bool QueueDetector::backlog_grows(const InFlightLog& log, double unloaded, TimePoint now) noexcept {
-  const double waited = delay(log, now);
-  if (!large(log, unloaded) || !late(waited, unloaded)) {
-    backlog_mark_ = 0;
+// Returns whether the last window shows a queue, and moves the mark if it shows that there is none.
+bool QueueDetector::compare_with_mark(const Window& before) noexcept {
+  const Window& mark = mark_ ? *mark_ : last_;
+  const double later = last_.stretch.mean() - mark.stretch.mean();
+  const double faster = std::log(last_.rate() / mark.rate());
+  const double rate_error = std::sqrt(1.0 / last_.stretch.count() + 1.0 / mark.stretch.count());
+  if (last_.load <= mark.load || later < 0 || faster > later + rate_error) {
+    mark_ = last_;
     return false;
   }
-  const bool orderly = log.load() - log.backlog() <= 1 + 4 * throughput_ * waited;
-  return outgrows(log.backlog(), log.backlog(), backlog_mark_) && orderly;
+  const double later_error = std::hypot(last_.stretch.error(0), mark.stretch.error(0));
+  const bool grown =
+      later - std::max(faster, 0.0) > std::log(tuning::queue_growth) + 2 * later_error &&
+      last_.load > mark.load + tuning::significant * std::sqrt(mark.load + 1);
+  // A window that began before the answers turned late has too low a rate. So the growth must have
+  // shown in the window before as well.
+  const bool steadily = before.stretch.mean() > mark.stretch.mean() + later / 4 &&
+                        before.load > mark.load && last_.load > before.load &&
+                        last_.rate() < before.rate() * tuning::queue_growth;
+  return grown && steadily;
 }
 
-// A dependency that time-shares among all its requests has no order: everything slows down. Its
-// load then outgrows its throughput, which does not happen with long calls alone.
-bool QueueDetector::load_grows(const InFlightLog& log, double unloaded, TimePoint now) noexcept {
-  const double slowness = recent_ - own_lag(after(now, -from_seconds(recent_))) - least_delay;
-  if (slowness < large_backlog * unloaded || log.load() <= large_backlog) {
-    load_mark_ = 0;
-    return false;
+std::optional<QueueFinding> QueueDetector::add_timeout(std::size_t flow, double latency,
+                                                       TimePoint now) noexcept {
+  const double gap = seconds_between(std::exchange(last_timeout_, now), now);
+  timeouts_ = gap > latency ? 1 : timeouts_ + 1;
+  timing_out_ = flow;
+  if (timeouts_ < tuning::telling_timeouts) {
+    return std::nullopt;
   }
-  return outgrows(log.load() / throughput_, log.load(), load_mark_);
-}
-
-// Before any answer, a service of long polls looks like a hung one, until many of its callers quit.
-bool QueueDetector::timing_out(const InFlightLog& log, double unloaded,
-                               TimePoint now) const noexcept {
-  const int enough = std::max(4, log.backlog() / (unloaded > 0 ? 16 : 4));
-  return log.abandoned() >= enough && large(log, unloaded) && late(delay(log, now), unloaded);
-}
-
-bool QueueDetector::large(const InFlightLog& log, double unloaded) const noexcept {
-  return log.backlog() > large_backlog * std::max(1.0, throughput_ * unloaded);
-}
-
-double QueueDetector::delay(const InFlightLog& log, TimePoint now) const noexcept {
-  return in_seconds(between(log.backlog_since(), now)) - own_lag(log.backlog_since());
-}
-
-// A driver that lags holds an attempt up twice: on its way out, and on its way back.
-double QueueDetector::own_lag(TimePoint since) const noexcept {
-  return since < lag_end_ ? 2 * in_seconds(lag_) : 0;
+  const bool answering = last_.length > 0 && seconds_between(last_.start, now) < 2 * latency;
+  return QueueFinding{.sign = QueueFinding::Sign::timeouts,
+                      .latency = latency,
+                      .first_latency = latency,
+                      .rate = answering ? last_.rate() : 0,
+                      .capacity = answering ? last_.work / last_.length : 0};
 }
 
 }  // namespace seawall::engine

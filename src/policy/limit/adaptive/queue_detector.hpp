@@ -1,56 +1,64 @@
-// Decides when a dependency without a limit has begun to queue.
+// Decides when the flows that have no queue limit have begun to queue.
 #pragma once
 
-#include "policy/limit/adaptive/in_flight_log.hpp"
+#include <cstdint>
+#include <optional>
+
+#include "base/time.hpp"
+#include "policy/limit/adaptive/sample_mean.hpp"
 
 namespace seawall::engine {
 
-/// `unloaded` is the dependency's unloaded latency in seconds, or zero if it is unknown. Not
-/// thread-safe.
+/// A queue, and what is known of it. Latencies are in seconds.
+struct QueueFinding {
+  enum class Sign : std::uint8_t { growth, timeouts, other_guards };
+
+  Sign sign = Sign::growth;
+  /// The latency of late attempts, now and when they began.
+  double latency = 0;
+  double first_latency = 0;
+  /// How many late answers come in a second, and how many workers that takes. Zero if not known.
+  double rate = 0;
+  double capacity = 0;
+};
+
+/// Late answers alone prove nothing: a dependency may just have become slower. Then their rate
+/// rises until it matches the calls. Behind a queue their rate stays at the dependency's capacity,
+/// and they get later and later. Not thread-safe.
 class QueueDetector {
  public:
-  /// Notes an answer. `counted` is false for a long-running attempt.
-  void add_answer(double latency, int weight, bool counted, double unloaded,
-                  TimePoint now) noexcept;
-  void driver_lagged(Duration lag, TimePoint now) noexcept;
-  void reset() noexcept;
-
-  /// Ask after an answer: answers are late, and getting later. A backlog from a burst or a pause
-  /// does not count while it shrinks. `from_backlog` says that nothing had overtaken this attempt.
-  [[nodiscard]] bool falling_behind(const InFlightLog& log, bool from_backlog, double unloaded,
-                                    TimePoint now) noexcept;
-
-  /// Ask after a timeout: no answers come, and callers are giving up. A lack of answers alone is no
-  /// evidence, since a run of long calls looks the same.
-  [[nodiscard]] bool timing_out(const InFlightLog& log, double unloaded,
-                                TimePoint now) const noexcept;
-
-  /// Answers a second, lately, as of the last one.
-  [[nodiscard]] double throughput() const noexcept { return throughput_; }
-
-  /// The highest of those in the last minute or so.
-  [[nodiscard]] double peak_throughput() const noexcept { return peak_throughput_; }
-  /// The mean of the last few dozen answers, without the long-running.
-  [[nodiscard]] double recent_latency() const noexcept { return recent_; }
+  /// `load` is the attempts of all flows that the dependency may be working on.
+  [[nodiscard]] std::optional<QueueFinding> add_late_answer(double latency, double baseline,
+                                                            int load, TimePoint now) noexcept;
+  /// For an attempt of that flow which nothing had overtaken.
+  [[nodiscard]] std::optional<QueueFinding> add_timeout(std::size_t flow, double latency,
+                                                        TimePoint now) noexcept;
+  /// Timeouts between answers of the same flow are its slowest attempts, and no sign of a queue.
+  void note_answer(std::size_t flow) noexcept { timeouts_ = flow == timing_out_ ? 0 : timeouts_; }
 
  private:
-  [[nodiscard]] bool backlog_grows(const InFlightLog& log, double unloaded, TimePoint now) noexcept;
-  [[nodiscard]] bool load_grows(const InFlightLog& log, double unloaded, TimePoint now) noexcept;
-  [[nodiscard]] double own_lag(TimePoint since) const noexcept;
-  [[nodiscard]] bool large(const InFlightLog& log, double unloaded) const noexcept;
-  [[nodiscard]] double delay(const InFlightLog& log, TimePoint now) const noexcept;
+  struct Window {
+    /// Both hold logarithms.
+    SampleMean stretch{};
+    SampleMean latency{};
+    double work = 0;
+    TimePoint start = never;
+    double length = 0;
+    int load = 0;
 
-  double throughput_ = 0;
-  double peak_throughput_ = 0;
-  TimePoint last_answer_ = TimePoint::min();
-  double recent_ = 0;
-  /// Where each of the two measures stood when it first looked suspicious; zero while it does not.
-  double backlog_mark_ = 0;
-  double load_mark_ = 0;
-  /// The longest recent lag, when that one ended, and when the latest did.
-  Duration lag_{};
-  TimePoint stall_end_ = TimePoint::min();
-  TimePoint lag_end_ = TimePoint::min();
+    [[nodiscard]] double rate() const noexcept { return stretch.count() / length; }
+  };
+
+  [[nodiscard]] bool compare_with_mark(const Window& before) noexcept;
+
+  Window window_;
+  Window last_;
+  /// The window since which late answers have been getting later faster than their rate has risen.
+  std::optional<Window> mark_;
+
+  int timeouts_ = 0;
+  std::size_t timing_out_ = 0;
+  TimePoint last_timeout_ = TimePoint::min();
 };
 
 }  // namespace seawall::engine

@@ -1,0 +1,200 @@
+#include "policy/limit/adaptive/queue_control.hpp"
+
+#include <algorithm>
+
+namespace seawall::engine {
+
+QueueControl::QueueControl(FlowGroup& group, const Start& start, TimePoint now) noexcept
+    : group_(group),
+      state_{.limit = start.limit,
+             .cut_from = 1.0 * group.queue_load(),
+             .stretch_then = start.stretch},
+      cap_(start.small ? start.limit : HUGE_VAL),
+      cut_at_(now),
+      window_{.start = now} {}
+
+LimitReason QueueControl::add_sample(const FlowState& flow, const LatencySample& sample,
+                                     TimePoint now) noexcept {
+  const double baseline = flow.baseline.known() ? flow.baseline.latency() : group_.baseline();
+  const double stretch = std::log(sample.latency / baseline);
+  probe_.note_load(group_.queue_load(), now);
+  if (steps_ == 0 && sample.sent <= cut_at_) {
+    // What is in flight at one moment has more than its share of the slow attempts.
+    before_.add(stretch);
+    state_.stretch_then = before_.mean() - flow.baseline.variance();
+  }
+  if (!settled(sample.sent, now) || (sample.answered && probe_.add(sample.sent, stretch))) {
+    return LimitReason::no_evidence;
+  }
+  window_.stretch.add(stretch);
+  window_.timeouts += sample.answered ? 0 : 1;
+  return step_if_due(flow.baseline, now);
+}
+
+LimitReason QueueControl::add_refusal(const FlowState& flow, TimePoint sent,
+                                      TimePoint now) noexcept {
+  if (!settled(sent, now)) {
+    return LimitReason::no_evidence;
+  }
+  ++window_.refusals;
+  return step_if_due(flow.baseline, now);
+}
+
+// After a deep cut, a window waits for the load to fall, and then for each slot to be used once.
+// Before that it would see the old queue, or only the quickest answers.
+bool QueueControl::settled(TimePoint sent, TimePoint now) noexcept {
+  if (drained_at_ == never && (group_.queue_load() < state_.limit + 1 || sent > cut_at_)) {
+    drained_at_ = now;
+    unsettled_ = std::min(group_.in_flight(), static_cast<int>(state_.limit));
+  }
+  if (drained_at_ != never && unsettled_ == 0) {
+    return true;
+  }
+  unsettled_ -= drained_at_ != never ? 1 : 0;
+  window_ = {.start = now};
+  return false;
+}
+
+double QueueControl::target() const noexcept {
+  if (standing_ == Standing::spillover) {
+    return std::log(tuning::spillover_stretch);
+  }
+  const double allowance = standing_ == Standing::ordinary ? 1 : tuning::favoured_allowance;
+  return std::log(allowance * target_stretch(state_.limit, group_.baseline_trusted()));
+}
+
+LimitReason QueueControl::step_if_due(const Baseline& latest, TimePoint now) noexcept {
+  const SampleMean& stretch = window_.stretch;
+  const double latencies = seconds_between(window_.start, now) / group_.latency();
+  // A small limit would take too long to gather many samples. A new baseline needs them, though.
+  const double enough = stretch.mean() < 0
+                            ? tuning::least_samples
+                            : std::clamp<double>(2 * state_.limit, 2, tuning::least_samples);
+  if (stretch.count() + window_.refusals < enough || latencies < tuning::least_window_latencies) {
+    return LimitReason::no_evidence;
+  }
+  const double error = stretch.error(latest.variance());
+  const bool clear = error < tuning::wanted_error || window_.timeouts + window_.refusals > 0 ||
+                     std::abs(stretch.mean() - target()) > tuning::significant * error;
+  if (!clear && latencies < tuning::most_window_latencies) {
+    return LimitReason::no_evidence;
+  }
+
+  ++steps_;
+  last_ = summarise(latest);
+  window_ = {.start = now};
+  auto [next, reason] = step(state_, last_);
+  revise_baselines(reason, last_, now);
+  verified_ = verified_ || next.cut_from == 0;
+  if (between(group_.opened(), now) > 2 * probe_period(group_.latency())) {
+    cap_ = HUGE_VAL;
+  }
+  next.limit = std::min(next.limit, cap_);
+  if (next.limit < state_.limit / tuning::same_latency) {
+    cut_at_ = now;
+    drained_at_ = never;
+  }
+  state_ = next;
+  return reason;
+}
+
+QueueWindow QueueControl::summarise(const Baseline& latest) const noexcept {
+  const SampleMean& stretch = window_.stretch;
+  const double ends = stretch.count() + window_.refusals;
+  const bool trusted = group_.baseline_trusted();
+  return {
+      .stretch = stretch.mean(),
+      .error = std::hypot(stretch.error(latest.variance()), latest.error()),
+      .samples = stretch.count(),
+      .timeouts = window_.timeouts / ends,
+      .refusals = window_.refusals / ends,
+      .target = target(),
+      .floor = standing_ == Standing::victim ? tuning::victim_slots + 2 * group_.usual_load() : 0,
+      .reached = group_.needed_at() > window_.start &&
+                 state_.limit < tuning::steepest_rise * other_limit_,
+      .baseline_trusted = trusted,
+      .may_accept_slower = !verified_ && steps_ <= tuning::verifying_steps && trusted &&
+                           standing_ == Standing::ordinary &&
+                           stretch.variance() > tuning::kept_variance * latest.variance()};
+}
+
+void QueueControl::revise_baselines(LimitReason reason, const QueueWindow& window,
+                                    TimePoint now) noexcept {
+  // A dependency that was merely slower would stay so, and would have room for every call by now.
+  const bool disproved =
+      reason == LimitReason::failing ||
+      (reason == LimitReason::quicker && window.stretch < -std::log(tuning::queue_growth)) ||
+      (reason == LimitReason::long_queue && !set_by_probe_ && group_.shedding(now));
+  if (disproved && group_.baseline_raised()) {
+    group_.change_baselines([](Baseline& baseline) { baseline.retract(); });
+  } else if (reason == LimitReason::slower || reason == LimitReason::quicker) {
+    set_by_probe_ = false;
+    // A window is more likely to be found quicker when chance has made it so.
+    shift_baselines(window.stretch + (reason == LimitReason::quicker ? window.error / 3 : 0));
+  }
+}
+
+LimitReason QueueControl::run_probes(Duration offset, TimePoint now) noexcept {
+  if (const auto result = probe_.take_result(now)) {
+    return apply_probe(*result);
+  }
+  const double stretch = std::exp(std::max(last_.stretch, 0.0));
+  const double latency = group_.baseline() * stretch;
+  const bool needed = state_.held || seconds_between(group_.needed_at(), now) <
+                                         tuning::protective_window + group_.latency();
+  const bool established = steps_ > 0 && seconds_between(group_.opened(), now) >
+                                             tuning::probe_period_latencies * group_.baseline();
+  if (needed && (established || cap_ < HUGE_VAL)) {
+    const bool sure = confirmed_ && group_.baseline_trusted();
+    const double depth = sure ? tuning::probe_depth : tuning::doubting_probe_depth;
+    const double enough_to_measure =
+        std::min(state_.limit, 1.0 * tuning::least_samples) / (state_.held ? 2 : 4);
+    probe_.begin_if_due(std::max(state_.limit / stretch * depth, enough_to_measure), latency, offset,
+                        now);
+  }
+  return LimitReason::no_evidence;
+}
+
+LimitReason QueueControl::apply_probe(const Probe::Result& result) noexcept {
+  const Baseline& first = group_.flows().front()->baseline;
+  const double stretch = result.stretch.mean();
+  const double error = std::hypot(result.stretch.error(first.variance()), first.error());
+  const double margin = tuning::significant * error;
+  cap_ = HUGE_VAL;
+  confirmed_ = stretch > -margin / 2 && stretch < margin;
+
+  if (std::abs(stretch) < margin) {
+    if (result.common || stretch < (first.trusted() ? error : 0)) {
+      group_.change_baselines(
+          [&](Baseline& baseline) { baseline.refine(stretch, result.stretch.count()); });
+    }
+    return LimitReason::no_evidence;
+  }
+  // When all guards cut together, latency did fall. So there is a queue, and cutting goes on.
+  if (stretch > 0 && state_.held &&
+      stretch < state_.stretch_then - std::log(tuning::same_latency) - margin / 2) {
+    state_ = {.limit = state_.limit};
+    return LimitReason::no_evidence;
+  }
+  const bool may_rise = (result.common || state_.held) && last_.timeouts == 0 &&
+                        standing_ != Standing::favoured && standing_ != Standing::victim;
+  if (stretch > 0 && !may_rise) {
+    return LimitReason::no_evidence;
+  }
+  shift_baselines(stretch);
+  set_by_probe_ = true;
+  state_ = {.limit = state_.limit};
+  return stretch > 0 ? LimitReason::slower : LimitReason::quicker;
+}
+
+void QueueControl::shift_baselines(double stretch) noexcept {
+  group_.change_baselines([stretch](Baseline& baseline) {
+    if (baseline.known()) {
+      baseline.shift(stretch);
+    }
+  });
+  last_.stretch -= stretch;
+  window_ = {.start = window_.start};
+}
+
+}  // namespace seawall::engine
