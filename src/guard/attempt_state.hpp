@@ -49,9 +49,10 @@ struct AttemptState {
   void set_waiting_on_caller(bool waiting, TimePoint now) noexcept;
 
   /// Frees the permits of the limits that adapt. Doing so again changes nothing.
-  void settle_limits(LoadSignal signal, TimePoint now) {
-    limit_permit.settle(signal, now);
-    spillover_permit.settle(signal, now);
+  void settle_limits(const LoadSample& sample, TimePoint now) {
+    bulkhead_permit.settle(sample, now);
+    limit_permit.settle(sample, now);
+    spillover_permit.settle(sample, now);
   }
 
   [[nodiscard]] Duration latency_at(TimePoint end) const noexcept {
@@ -126,7 +127,6 @@ inline void AttemptState::settle(Route& route, OperationRecord& operation, const
   const TimePoint timed_to = outcome == Outcome::timeout ? now : std::min(now, answered_at);
   const Duration elapsed = latency_at(timed_to);
   const bool alone = timed_alone(timed_to);
-  // The limiter makes its own allowance for a stall.
   const Duration stall = std::min(route.dependency().stalls().since(started), elapsed);
   const bool stalled = stall > elapsed / 8;
   const Duration latency = stalled ? elapsed - stall : elapsed;
@@ -142,6 +142,8 @@ inline void AttemptState::settle(Route& route, OperationRecord& operation, const
     signal = waiting_on_caller ? LoadSignal::nothing : LoadSignal::abandoned;
   } else if (signal == LoadSignal::answered && !alone) {
     signal = LoadSignal::nothing;
+  } else if (signal == LoadSignal::overloaded && verdict.retry == RetryHint::elsewhere) {
+    signal = LoadSignal::shed;
   }
 
   Dependency& dependency = route.dependency();
@@ -168,7 +170,8 @@ inline void AttemptState::settle(Route& route, OperationRecord& operation, const
     usual.record(latency, now);
   }
   // A service that turns one caller away, and serves the others, is not short of capacity.
-  settle_limits(confined && signal == LoadSignal::overloaded ? LoadSignal::nothing : signal, now);
+  signal = confined && signal == LoadSignal::overloaded ? LoadSignal::nothing : signal;
+  settle_limits({signal, latency}, now);
 }
 
 inline void AttemptState::report_to_replica(const ReplicaReport& report, FailureSpread& spread,

@@ -174,17 +174,17 @@ Call::AdmitResult Call::acquire_permit(ConcurrencyLimit& limit, ConcurrencyLimit
   if (waiter_) {
     return wait_for_permit(limit, permit, now);
   }
-  if (limit.try_acquire(permit, now)) {
+  if (limit.try_acquire(permit, claim(), now)) {
     return AdmitResult::admitted;
   }
   const bool beside_others = phase_ == Phase::in_flight;
   const bool observing = route_.settings().observe;
-  if (observing && !beside_others && !limit.observe_refusal(permit, now)) {
+  if (observing && !beside_others && !limit.observe_refusal(permit, claim(), now)) {
     return AdmitResult::admitted;
   }
   if (observing || beside_others || !limit.has_queue() || (!request_.can_wait && tries_ == 0)) {
     if (!beside_others) {
-      limit.note_refusal();
+      limit.note_refusal(claim(), now);
     }
     return refuse({.reason = limit.refusal()}, now) ? AdmitResult::refused : AdmitResult::admitted;
   }

@@ -146,6 +146,9 @@ class Call {
   void drop(AttemptId id, TimePoint now) {
     settle(id, {.outcome = Outcome::ignored}, AttemptState::End::dropped, now);
   }
+  [[nodiscard]] ConcurrencyLimit::Claim claim() const noexcept {
+    return {{operation_, criticality_}, request_.caller, record_.latency().typical()};
+  }
   [[nodiscard]] CallTraits traits() const noexcept {
     return {.operation = operation_, .caller = request_.caller, .resource = request_.resource};
   }

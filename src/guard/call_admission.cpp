@@ -33,12 +33,12 @@ Stage Call::choose_zone(AttemptState& attempt, TimePoint now) {
     attempt.locality = Locality::remote;
     return Stage::spillover_limit;
   }
-  if (untried_local && dependency_.limit().try_acquire(attempt.limit_permit, now)) {
+  if (untried_local && dependency_.limit().try_acquire(attempt.limit_permit, claim(), now)) {
     return Stage::admitted;
   }
-  if (dependency_.spillover_limit().try_acquire(attempt.spillover_permit, now)) {
+  if (dependency_.spillover_limit().try_acquire(attempt.spillover_permit, claim(), now)) {
     if (untried_local) {
-      dependency_.limit().note_refusal();
+      dependency_.limit().note_refusal(claim(), now);
     }
     attempt.locality = Locality::remote;
     return Stage::admitted;
@@ -52,7 +52,7 @@ Call::AdmitResult Call::wait_for_permit(ConcurrencyLimit& limit, ConcurrencyLimi
     // A slot that comes with no time left to use it only wastes the dependency's effort.
     const Duration typical = record_.latency().typical();
     leaves_queue_at_ = after(last_start_, -std::min(typical, between(now, last_start_) / 2));
-    waiter_.emplace(limit, criticality_, typical, wakers_.waker(), now);
+    waiter_.emplace(limit, claim(), wakers_.waker(), now);
   }
 
   const ConcurrencyLimit::Turn turn = waiter_->poll(permit, wake_at_, now);

@@ -31,6 +31,7 @@ std::optional<KeptSlots> Call::keep_slots(AttemptId attempt, TimePoint now) {
                  .bulkhead = std::move(state.bulkhead_permit)};
   if (state.limit_permit.outlasts_caller()) {
     kept.limit = std::move(state.limit_permit);
+    kept.limit.keep_until(kept.until);
   }
   return kept;
 }
@@ -40,7 +41,7 @@ void Call::treat_as_stream(AttemptId attempt, TimePoint until, TimePoint now) {
   resendable_ = false;
   state.times_out = until;
   state.plan.timeout = between(state.delayed_until, until);
-  state.settle_limits(LoadSignal::nothing, now);
+  state.settle_limits({}, now);
 }
 
 void Call::commit(AttemptId attempt, TimePoint now) {
@@ -55,7 +56,9 @@ void Call::commit(AttemptId attempt, TimePoint now) {
   AttemptState& state = attempts_[attempt];
   state.set_waiting_on_caller(false, now);
   state.answered_at = now;
-  state.settle_limits(state.timed_alone(now) ? LoadSignal::answered : LoadSignal::nothing, now);
+  state.settle_limits(
+      {state.timed_alone(now) ? LoadSignal::answered : LoadSignal::nothing, state.latency_at(now)},
+      now);
 }
 
 }  // namespace seawall::engine

@@ -90,7 +90,16 @@ void Dependency::notify_about(Event event, std::optional<OperationId> operation,
 
 // The id is about to stand for a new operation. Every mechanism that keeps something for each
 // operation drops it here. This runs under the table's lock, so it must cause no event.
-void Dependency::forget(OperationId id) { gate_.forget(id); }
+void Dependency::forget(OperationId id) {
+  gate_.forget(id);
+  limit_.forget(id);
+  spillover_limit_.forget(id);
+}
+
+void Dependency::notify_of_limit(const Limiter::Change& change, TimePoint at) const {
+  notify_about({.kind = change.kind, .at = at, .cause = change.cause, .limit = change.limit},
+               change.operation, anonymous_caller);
+}
 
 std::function<void(Event)> Dependency::notifier() {
   return [this](Event event) { notify(event); };
@@ -98,31 +107,29 @@ std::function<void(Event)> Dependency::notifier() {
 
 Stats Dependency::stats(TimePoint now) {
   Stats stats = counters_.stats();
-  const ConcurrencyLimit::Status status = limit_.status(now);
-  stats.limit = status.limit;
-  stats.unloaded_latency = status.unloaded_latency;
-  stats.queued = status.queued + spillover_limit_.status(now).queued;
+  const std::vector<OperationId> listed = operations_.listed();
+  std::vector<OperationStats> by_id(listed.empty() ? 0 : std::ranges::max(listed) + 1);
+  for (const OperationId id : listed) {
+    const Gate::Status gate = gate_.status(id, now);
+    by_id[id] = operations_[id].stats();
+    by_id[id].breaker = gate.breaker;
+    by_id[id].throttled = gate.throttled;
+    by_id[id].refusal_cause = gate.cause;
+  }
+  limit_.report(stats, by_id, now);
+  stats.queued += spillover_limit_.queued();
   {
     const std::lock_guard configuring{configuring_};
     for (Route* route : routes_) {
-      stats.queued += route->bulkhead().status(now).queued;
+      stats.queued += route->bulkhead().queued();
     }
   }
   stats.under_pressure = under_pressure(now);
   stats.breaker = gate_.status(now).breaker;
   stats.endpoints = replicas_.stats(now);
-  for (const OperationId id : operations_.listed()) {
-    stats.operations.push_back(operation_stats(id, now));
+  for (const OperationId id : listed) {
+    stats.operations.push_back(std::move(by_id[id]));
   }
-  return stats;
-}
-
-OperationStats Dependency::operation_stats(OperationId id, TimePoint now) {
-  OperationStats stats = operations_[id].stats();
-  const Gate::Status gate = gate_.status(id, now);
-  stats.breaker = gate.breaker;
-  stats.throttled = gate.throttled;
-  stats.refusal_cause = gate.cause;
   return stats;
 }
 

@@ -84,17 +84,17 @@ class Dependency {
   friend class Route;
 
   [[nodiscard]] std::function<void(Event)> notifier();
+  void notify_of_limit(const Limiter::Change& change, TimePoint at) const;
   void notify_about(Event event, std::optional<OperationId> operation, CallerId caller) const;
   void forget(OperationId id);
-  [[nodiscard]] OperationStats operation_stats(OperationId id, TimePoint now);
   [[nodiscard]] GuardOptions with_forced_breaker(GuardOptions options) const;
 
   Counters counters_;
   OperationTable operations_{[this](OperationId id) { forget(id); }};
   RateLimits rate_limits_;
   Gate gate_{counters_, std::bind_front(&Dependency::notify_about, this)};
-  ConcurrencyLimit limit_{notifier()};
-  ConcurrencyLimit spillover_limit_{{}, AdaptiveLimit::Role::spillover};
+  ConcurrencyLimit limit_{std::bind_front(&Dependency::notify_of_limit, this)};
+  ConcurrencyLimit spillover_limit_{{}, LimitRole::spillover};
   ReplicaSet replicas_{notifier()};
   KeyLimit key_limit_;
   Stalls stalls_;

@@ -20,7 +20,7 @@ BreakerState after_timeouts_on(Locality locality) {
     state.locality = locality;
     // The spillover limit comes into force with its first use.
     if (locality == Locality::remote && i == 0) {
-      EXPECT_TRUE(dependency->spillover_limit().try_acquire(state.spillover_permit, now));
+      EXPECT_TRUE(dependency->spillover_limit().try_acquire(state.spillover_permit, {}, now));
     }
     state.started = now - (i == 0 ? 10ms : 2s);
     if (!dependency->gate().admit(state.gate_permit, {route.operation()}, Criticality::critical,

@@ -25,6 +25,8 @@ class Aimd final : public SingleLimit {
 
 }  // namespace
 
-std::unique_ptr<SingleLimit> make_aimd(int first_limit) { return std::make_unique<Aimd>(first_limit); }
+std::unique_ptr<SingleLimit> make_aimd(int first_limit) {
+  return std::make_unique<Aimd>(first_limit);
+}
 
 }  // namespace seawall::engine

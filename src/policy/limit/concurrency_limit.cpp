@@ -178,7 +178,8 @@ bool ConcurrencyLimit::observe_refusal(Permit& permit, const Claim& claim, TimeP
 void ConcurrencyLimit::settle(Permit& permit, const LoadSample& sample, TimePoint now) {
   Lock lock = lock_at(now);
   const Permit::Slot& slot = permit.slot_;
-  const bool left = sample.signal == LoadSignal::timed_out || sample.signal == LoadSignal::abandoned;
+  const bool left =
+      sample.signal == LoadSignal::timed_out || sample.signal == LoadSignal::abandoned;
   if (left && slot.waited > sample.latency) {
     slot.queue->note_late_service(slot.waited, now_);
   }
@@ -190,7 +191,14 @@ void ConcurrencyLimit::settle(Permit& permit, const LoadSample& sample, TimePoin
 
 void ConcurrencyLimit::release(Permit& permit) noexcept {
   Lock lock{mutex_};
-  free_slot(permit, {});
+  LoadSample sample;
+  if (const Permit::Slot& slot = permit.slot_; slot.kept_until) {
+    // `now_` is that of the last call, and so a little early.
+    sample.latency = between(slot.entry.sent, now_);
+    const bool expired = sample.latency > scaled(between(slot.entry.sent, *slot.kept_until), 0.9);
+    sample.signal = expired ? LoadSignal::timed_out : LoadSignal::answered;
+  }
+  free_slot(permit, sample);
   serve_and_unlock(std::move(lock));
 }
 
@@ -244,7 +252,8 @@ ConcurrencyLimit::Lock ConcurrencyLimit::lock_at(TimePoint now) {
   return lock;
 }
 
-// The limit may have been lifted since it turned the attempt down. Any queue then serves it at once.
+// The limit may have been lifted since it turned the attempt down. Any queue then serves it at
+// once.
 WaitQueue& ConcurrencyLimit::queue_for(Flow flow) {
   auto& queue = queues_[limiter_ != nullptr ? limiter_->partition_of(flow).value_or(0) : 0];
   if (!queue) {
@@ -269,9 +278,7 @@ ConcurrencyLimit::Waiter* ConcurrencyLimit::decide_next() {
       waiter->turn_ = Turn::granted;
     } else {
       queue->set_capacity(limiter_->capacity(partition));
-      limiter_->note_demand(
-          partition, {queue->size(), queue->overloaded(now_)},
-          now_);
+      limiter_->note_demand(partition, {queue->size(), queue->overloaded(now_)}, now_);
       waiter = static_cast<Waiter*>(queue->pop_refused(now_));
       if (waiter == nullptr) {
         continue;

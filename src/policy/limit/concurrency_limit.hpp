@@ -60,6 +60,8 @@ class ConcurrencyLimit {
 
     /// Whether the slot should be kept until the dependency answers, even if the caller leaves.
     [[nodiscard]] bool outlasts_caller() const;
+    /// It is so kept. Its release then stands for the answer, unless `until` has come.
+    void keep_until(TimePoint until) noexcept { slot_.kept_until = until; }
 
    private:
     friend class ConcurrencyLimit;
@@ -75,6 +77,7 @@ class ConcurrencyLimit {
       /// Where it waited for the slot, if it did, and for how long.
       WaitQueue* queue = nullptr;
       Duration waited{};
+      std::optional<TimePoint> kept_until{};
     };
 
     ConcurrencyLimit* limit_ = nullptr;

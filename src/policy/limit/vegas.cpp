@@ -10,7 +10,9 @@ namespace {
 
 class Vegas final : public SingleLimit {
  public:
-  Vegas(int first_limit, Random random) : SingleLimit(first_limit), random_(random) { reset_baseline(); }
+  Vegas(int first_limit, Random random) : SingleLimit(first_limit), random_(random) {
+    reset_baseline();
+  }
 
   void record(const Sample& sample) override {
     // A drop's latency is that of a timeout or a refusal, not of the work.

@@ -2,13 +2,13 @@
 #include <gtest/gtest.h>
 
 #include "base/time.hpp"
-#include "policy/limit/limiter.hpp"
+#include "policy/limit/single_limit.hpp"
 
 namespace seawall::engine {
 namespace {
 
 TEST(Aimd, AddsOneForASuccessAndTakesATenthForADropOrAVerySlowCall) {
-  const auto aimd = make_limiter(LimitAlgorithm::aimd, Random{1});
+  const auto aimd = make_aimd(20);
   aimd->record({.latency = 5s, .in_flight = 20});
   EXPECT_EQ(aimd->limit(), 21);
   aimd->record({.latency = 1ms, .in_flight = 20, .dropped = true});

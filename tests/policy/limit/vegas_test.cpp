@@ -2,13 +2,13 @@
 #include <gtest/gtest.h>
 
 #include "base/time.hpp"
-#include "policy/limit/limiter.hpp"
+#include "policy/limit/single_limit.hpp"
 
 namespace seawall::engine {
 namespace {
 
 /// The limit after `sample`, from a limit of 10 and a baseline of 10 ms.
-int vegas_after(const Limiter::Sample& sample) {
+int vegas_after(const SingleLimit::Sample& sample) {
   const auto vegas = make_vegas(10, Random{1});
   vegas->record({.latency = 10ms, .in_flight = 10});
   vegas->record(sample);

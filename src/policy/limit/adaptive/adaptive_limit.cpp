@@ -120,8 +120,8 @@ void AdaptiveLimit::measure(FlowState& flow, const LatencySample& sample, TimePo
   const bool limited = own != nullptr && own->limits_queue();
   if (sample.answered && (!limited || !flow.baseline.known() || (spillover_ && guess))) {
     // Neither a delay that a limit could remove nor one that makes callers give up is learned.
-    const bool giving_up = seconds_between(flow.recent.timed_out_at(), now) <
-                           tuning::overdue_stretch * sample.latency;
+    const bool giving_up =
+        seconds_between(flow.recent.timed_out_at(), now) < tuning::overdue_stretch * sample.latency;
     flow.baseline.learn(sample.latency, (own == nullptr || guess) && !curable && !giving_up, now);
   }
   if (own != nullptr) {
@@ -182,12 +182,15 @@ void AdaptiveLimit::review(TimePoint now) {
   }
   const TimePoint long_ago = after(now, -from_seconds(tuning::abandoned_memory));
   for (FlowState* flow : flows_) {
-    const bool late = flow->recent.sensitive(now) && flow->recent.late_at() > flow->recent.prompt_at();
+    const bool late =
+        flow->recent.sensitive(now) && flow->recent.late_at() > flow->recent.prompt_at();
     flow->usual.pass_time(flow->load.load(), !under_pressure() && !late, now);
     if (flow->load.load() > flow->load.in_flight()) {
       const Partition* own = partitions_.of(*flow);
+      // Under a limit only an answer clears them, since a hung attempt may hold its worker for
+      // good.
       const TimePoint served = own != nullptr ? own->group().answered_through() : long_ago;
-      change_load(*flow, now, [&] { flow->load.forget_abandoned(std::max(served, long_ago)); });
+      change_load(*flow, now, [&] { flow->load.forget_abandoned(served); });
     }
   }
   if (flows_.size() > 1 && !spillover_) {

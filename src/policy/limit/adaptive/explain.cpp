@@ -55,7 +55,8 @@ std::string explain(const Partition& partition, TimePoint now) {
   const FlowState& first = *group.flows().front();
   // A flow that has stalled or slowed is compared with what it was before.
   const double latency = std::max(group.latency(), first.backlog_age(now));
-  const double baseline = first.isolated && first.former_latency > 0 ? first.former_latency : group.baseline();
+  const double baseline =
+      first.isolated && first.former_latency > 0 ? first.former_latency : group.baseline();
 
   std::string text{words_for(partition.reason())};
   text.append(": latency ").append(in_milliseconds(latency));

@@ -26,9 +26,9 @@ std::optional<double> FleetDetector::look_for_rise(const Answer& answer) noexcep
   }
   const double first = std::exp(first_.mean());
   const double error = std::hypot(first_.error(later_.variance()), later_.error(first_.variance()));
-  const bool risen =
-      later_.mean() - first_.mean() > std::log(tuning::wary_stretch) + tuning::significant * error &&
-      std::exp(later_.mean()) > first + tuning::harmless_delay;
+  const bool risen = later_.mean() - first_.mean() >
+                         std::log(tuning::wary_stretch) + tuning::significant * error &&
+                     std::exp(later_.mean()) > first + tuning::harmless_delay;
   return risen && first < tuning::longest_wary_latency ? std::optional{first} : std::nullopt;
 }
 

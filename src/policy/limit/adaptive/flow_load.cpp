@@ -73,7 +73,10 @@ void FlowLoad::excuse_silence(Duration span, TimePoint now) noexcept {
 int FlowLoad::sent_before(TimePoint time, bool with_abandoned) const noexcept {
   int count = long_running_;
   for (Sequence attempt = begin_; attempt < end_ && at(attempt).sent < time; ++attempt) {
-    count += at(attempt).state == State::in_flight || (with_abandoned && at(attempt).state == State::abandoned) ? 1 : 0;
+    count += at(attempt).state == State::in_flight ||
+                     (with_abandoned && at(attempt).state == State::abandoned)
+                 ? 1
+                 : 0;
   }
   return count;
 }

@@ -30,8 +30,9 @@ double Partition::trial_interval(TimePoint now) const noexcept {
   const double overdue = tuning::overdue_stretch * group_.latency();
   if (protects_others()) {
     const double silence = seconds_between(group_.answered_at(), active_at_);
-    return group_.in_flight() > 0 ? std::max({tuning::hung_trial_interval, overdue, 2 * silence})
-                                  : std::max(tuning::trial_interval, group_.latency());
+    return group_.in_flight() > 0
+               ? std::max({tuning::hung_trial_interval, overdue, 2 * silence})
+               : std::clamp(silence / 4, tuning::trial_interval, tuning::hung_trial_interval);
   }
   const double growing = std::max(group_.latency(), seconds_between(group_.answered_at(), now)) / 4;
   return std::max(std::min(growing, tuning::trial_interval),
@@ -107,7 +108,8 @@ void Partition::step_protective(Flows others, bool outranked, TimePoint now) noe
 
 double Partition::holding_time() const noexcept {
   const bool no_queue = queue_ && queue_->verified();
-  return std::max({group_.baseline(), no_queue ? 0 : group_.answer_latency(), tuning::latency_floor});
+  return std::max(
+      {group_.baseline(), no_queue ? 0 : group_.answer_latency(), tuning::latency_floor});
 }
 
 // It is at least as long as the dependency has been silent.

@@ -19,7 +19,8 @@ std::optional<OperationId> operation_of(const Partition& partition) {
 }  // namespace
 
 int PartitionSet::whole_limit(const Partition& partition) const noexcept {
-  return static_cast<int>(std::clamp(std::round(partition.steady_limit()), std::max(floor(), 1.0), 1e8));
+  return static_cast<int>(
+      std::clamp(std::round(partition.steady_limit()), std::max(floor(), 1.0), 1e8));
 }
 
 Partition* PartitionSet::isolate(FlowState& flow, LimitReason reason, TimePoint now) {
@@ -42,7 +43,8 @@ Partition* PartitionSet::share(FlowState& flow, LimitReason reason, TimePoint no
         other->criticality() != flow.flow.criticality) {
       continue;
     }
-    const auto [quicker, slower] = std::minmax({flow.baseline.latency(), other->group().baseline()});
+    const auto [quicker, slower] =
+        std::minmax({flow.baseline.latency(), other->group().baseline()});
     if (slower <= tuning::incompatible_latencies * quicker) {
       move(flow, index);
     }
@@ -165,11 +167,14 @@ void PartitionSet::revise_members(std::size_t index, Flows flows, TimePoint now)
           flow->baseline.latency() < tuning::incompatible_latencies * group.baseline()) {
         move(*flow, index);
       }
-    } else if (now < flow->shed_until && seconds_between(flow->recent.timed_out_at(), now) > tuning::least_idle) {
+    } else if (now < flow->shed_until &&
+               seconds_between(flow->recent.timed_out_at(), now) > tuning::least_idle) {
       release(*flow);
     } else if (open_to_all && group.flows().size() > 1) {
-      const TimePoint stuck = after(group.answered_through(), -from_seconds(flow->baseline.beyond_chance()));
-      if (flow->baseline.known() && flow->load.sent_before(stuck, false) >= std::max(1.0, partition.steady_limit() / 4)) {
+      const TimePoint stuck =
+          after(group.answered_through(), -from_seconds(flow->baseline.beyond_chance()));
+      if (flow->baseline.known() &&
+          flow->load.sent_before(stuck, false) >= std::max(1.0, partition.steady_limit() / 4)) {
         hold(*flow, LimitReason::others_delayed, true, now);
       }
     }

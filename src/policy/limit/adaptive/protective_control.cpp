@@ -34,28 +34,29 @@ LimitReason ProtectiveControl::take_step(const Situation& situation, TimePoint n
   }
   const Backlogs backlogs = look_at(situation.others, now);
   const bool needed = group_.needed_at() > window_start_;
-  const bool answering = group_.answered_at() > group_.opened() &&
-                         seconds_between(group_.answered_at(), now) <
-                             tuning::overdue_stretch * group_.latency();
+  const bool answering =
+      group_.answered_at() > group_.opened() &&
+      seconds_between(group_.answered_at(), now) < tuning::overdue_stretch * group_.latency();
   const bool others_well =
       (all_slower_ || !backlogs.waiting) && (measured || !backlogs.any_sensitive);
   // A fixed number of callers shows its demand by waiting, and not by its rate.
   const double demand = group_.recent_rate() * situation.holding_time +
                         (needed ? group_.waiting() / tuning::overdue_stretch : 0);
 
-  const auto [next, reason] = step(
-      state_.value_or(ProtectiveLimit{.limit = situation.limit}),
-      {.length = seconds_between(window_start_, now),
-       .slot_time = situation.holding_time,
-       .stretch = all_slower_ ? 1 : stretch_ - window_.error(0),
-       .severe = timeouts_ || (backlogs.stalled && !all_slower_),
-       .outranked = situation.outranked,
-       .slow = others_baseline_ > 0 &&
-               situation.slot_time > tuning::incompatible_latencies * others_baseline_,
-       .load = 1.0 * group_.load(),
-       .usual_load = group_.usual_load(),
-       .demand = demand,
-       .may_rise = state_ && state_->limit <= situation.limit && needed && answering && others_well});
+  const auto [next, reason] =
+      step(state_.value_or(ProtectiveLimit{.limit = situation.limit}),
+           {.length = seconds_between(window_start_, now),
+            .slot_time = situation.holding_time,
+            .stretch = all_slower_ ? 1 : stretch_ - window_.error(0),
+            .severe = timeouts_ || (backlogs.stalled && !all_slower_),
+            .outranked = situation.outranked,
+            .slow = others_baseline_ > 0 &&
+                    situation.slot_time > tuning::incompatible_latencies * others_baseline_,
+            .load = 1.0 * group_.load(),
+            .usual_load = group_.usual_load(),
+            .demand = demand,
+            .may_rise =
+                state_ && state_->limit <= situation.limit && needed && answering && others_well});
   window_start_ = now;
   window_ = {};
   timeouts_ = false;

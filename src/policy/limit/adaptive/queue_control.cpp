@@ -110,8 +110,8 @@ QueueWindow QueueControl::summarise(const Baseline& latest) const noexcept {
       .refusals = window_.refusals / ends,
       .target = target(),
       .floor = standing_ == Standing::victim ? tuning::victim_slots + 2 * group_.usual_load() : 0,
-      .reached = group_.needed_at() > window_.start &&
-                 state_.limit < tuning::steepest_rise * other_limit_,
+      .reached =
+          group_.needed_at() > window_.start && state_.limit < tuning::steepest_rise * other_limit_,
       .baseline_trusted = trusted,
       .may_accept_slower = !verified_ && steps_ <= tuning::verifying_steps && trusted &&
                            standing_ == Standing::ordinary &&
@@ -149,8 +149,8 @@ LimitReason QueueControl::run_probes(Duration offset, TimePoint now) noexcept {
     const double depth = sure ? tuning::probe_depth : tuning::doubting_probe_depth;
     const double enough_to_measure =
         std::min(state_.limit, 1.0 * tuning::least_samples) / (state_.held ? 2 : 4);
-    probe_.begin_if_due(std::max(state_.limit / stretch * depth, enough_to_measure), latency, offset,
-                        now);
+    probe_.begin_if_due(std::max(state_.limit / stretch * depth, enough_to_measure), latency,
+                        offset, now);
   }
   return LimitReason::no_evidence;
 }

@@ -119,12 +119,14 @@ QueueControl::Start first_limit(const PartitionSet& partitions, const Partition&
   const double latency = std::max(finding.latency, group.latency());
   const double stretch = baseline > 0 ? std::log(latency / baseline) : 0;
   if (starting && baseline > tuning::harmless_delay && baseline < tuning::longest_wary_latency) {
-    return {.limit = std::max(capacity * tuning::small_start, 1.0), .stretch = stretch, .small = true};
+    return {
+        .limit = std::max(capacity * tuning::small_start, 1.0), .stretch = stretch, .small = true};
   }
   // What the dependency has usually coped with is the least that it is thought to serve.
   const bool trusted = group.baseline_trusted();
   const double served = std::max({capacity, trusted ? group.usual_load() : 0, 1.0});
-  const double most = std::max(group.load() / (finding.sign == Sign::other_guards ? 1.0 : 2.0), 1.0);
+  const double most =
+      std::max(group.load() / (finding.sign == Sign::other_guards ? 1.0 : 2.0), 1.0);
   double limit = std::max(served * (trusted ? target_stretch(served) : 1), 2.0);
   if (own.protects_others()) {
     limit = most;

@@ -42,7 +42,8 @@ inline constexpr double usual_memory = 120;
 inline constexpr double usual_period = 1;
 /// An attempt is long-running once one that was sent this many latencies later is answered.
 inline constexpr double long_running_latencies = 8;
-/// An abandoned attempt that nothing overtakes is taken to have ended after this long.
+/// An abandoned attempt that nothing overtakes is taken to have ended after this long, unless its
+/// flow has a limit.
 inline constexpr double abandoned_memory = 60;
 
 // Detection

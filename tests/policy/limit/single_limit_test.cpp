@@ -1,4 +1,4 @@
-#include "policy/limit/limiter.hpp"
+#include "policy/limit/single_limit.hpp"
 
 #include <gtest/gtest.h>
 
@@ -8,17 +8,19 @@ namespace seawall::engine {
 namespace {
 
 /// The limit after many samples like this.
-int settled(LimitAlgorithm algorithm, const Limiter::Sample& sample) {
-  const auto rule = make_limiter(algorithm, Random{1});
+int settled(LimitAlgorithm algorithm, const SingleLimit::Sample& sample, int floor = 0) {
+  const auto rule = algorithm == LimitAlgorithm::vegas ? make_vegas(20, Random{1}) : make_aimd(20);
+  rule->set_floor(floor);
   for (int i = 0; i < 2'000; ++i) {
     rule->record(sample);
   }
   return rule->limit();
 }
 
-TEST(Limiters, TimeoutsOfFlatLatencyLowerTheLimitButNeverBelowOne) {
+TEST(Limiters, TimeoutsOfFlatLatencyLowerTheLimitButNeverBelowOneOrTheFloor) {
   for (const auto algorithm : {LimitAlgorithm::vegas, LimitAlgorithm::aimd}) {
     EXPECT_EQ(settled(algorithm, {.latency = 5s, .in_flight = 20, .dropped = true}), 1);
+    EXPECT_EQ(settled(algorithm, {.latency = 5s, .in_flight = 20, .dropped = true}, 6), 6);
   }
 }
 
