@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "guard/scene.hpp"
+#include "policy/limit/single_limit.hpp"
 
 namespace seawall::engine {
 namespace {

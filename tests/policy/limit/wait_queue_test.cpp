@@ -1,5 +1,6 @@
 #include "policy/limit/wait_queue.hpp"
 
+#include <array>
 #include <deque>
 
 #include <gtest/gtest.h>
@@ -9,27 +10,48 @@ namespace {
 
 class WaitQueueTest : public testing::Test {
  protected:
-  WaitQueueTest() { queue.configure(100, std::nullopt); }
+  WaitQueueTest() {
+    queue.configure(10'000, std::nullopt);
+    queue.set_capacity({.slots = 2, .latency = 10ms});
+  }
 
-  WaitQueue::Node* join(Criticality criticality = Criticality::critical) {
-    nodes.push_back({.criticality = criticality, .latency = 10ms});
-    queue.push(nodes.back(), now);
+  WaitQueue::Node* join(Criticality criticality = Criticality::critical, double share = 1) {
+    queue.push(nodes.emplace_back(WaitQueue::Node{criticality, share}), now);
     return &nodes.back();
+  }
+  WaitQueue::Node* serve() {
+    WaitQueue::Node* node = queue.next(now);
+    if (node != nullptr) {
+      queue.remove(*node);
+    }
+    return node;
+  }
+  /// Four callers give up, beside one that stays.
+  WaitQueue::Node* overload() {
+    WaitQueue::Node* stayer = join();
+    const std::array leavers{join(), join(), join(), join()};
+    now += 20ms;
+    for (WaitQueue::Node* node : leavers) {
+      EXPECT_FALSE(queue.overloaded(now));
+      queue.withdraw(*node, now);
+    }
+    return stayer;
   }
 
   WaitQueue queue;
   std::deque<WaitQueue::Node> nodes;
-  TimePoint now{};
+  TimePoint now{1h};
 };
 
-TEST_F(WaitQueueTest, TheMostCriticalIsServedFirstAndEqualsInOrder) {
-  const auto* low = join(Criticality::sheddable);
+TEST_F(WaitQueueTest, ServesTheMostCriticalThenTheLightestThenInOrder) {
+  const auto* low = join(Criticality::sheddable, 0);
   const auto* first = join();
   const auto* second = join();
-  EXPECT_EQ(queue.pop_served(now), first);
-  EXPECT_EQ(queue.pop_served(now), second);
-  EXPECT_EQ(queue.pop_served(now), low);
-  EXPECT_EQ(queue.pop_served(now), nullptr);
+  const auto* light = join(Criticality::critical, 0.1);
+  for (const auto* expected : {light, first, second, low}) {
+    EXPECT_EQ(serve(), expected);
+  }
+  EXPECT_EQ(serve(), nullptr);
 }
 
 TEST_F(WaitQueueTest, AFullQueueRefusesTheLeastCritical) {
@@ -41,66 +63,63 @@ TEST_F(WaitQueueTest, AFullQueueRefusesTheLeastCritical) {
   EXPECT_EQ(queue.pop_refused(now), nullptr);
 }
 
-TEST_F(WaitQueueTest, ALevelThatHasNotShrunkRefusesTheOldAndServesTheNew) {
-  const auto* old = join();
-  now += 499ms;
-  EXPECT_EQ(queue.pop_refused(now), nullptr);
-  now += 1ms;
+TEST_F(WaitQueueTest, OnceCallersGiveUpTheNewIsServedAndTheOldRefused) {
+  const auto* old = overload();
   const auto* earlier = join();
   const auto* later = join();
-  EXPECT_EQ(queue.pop_refused(now), old);
-  EXPECT_EQ(queue.pop_served(now), later);
-  EXPECT_EQ(queue.pop_refused(now + 29ms), nullptr);
-  EXPECT_EQ(queue.pop_refused(now + 30ms), earlier);
+  EXPECT_EQ(serve(), later);
+  EXPECT_EQ(queue.pop_refused(now + 9ms), nullptr);
+  EXPECT_EQ(queue.pop_refused(now + 10ms), old);
+  EXPECT_EQ(queue.expiry(*earlier, now), now + 30ms);
 }
 
-TEST_F(WaitQueueTest, AnOverloadedLevelHoldsNoMoreThanCouldBeServedInTime) {
-  queue.set_limit_state({.latency = 10ms, .slots = 10}, now);
-  const auto* old = join();
-  now += 500ms;
-  ASSERT_EQ(queue.pop_refused(now), old);
-  const auto* first = join();
-  for (int i = 1; i < 30; ++i) {
-    join();
-    ASSERT_EQ(queue.pop_refused(now), nullptr);
-  }
-  const auto* one_too_many = join();
-  EXPECT_EQ(queue.pop_refused(now), one_too_many);
-  join(Criticality::critical_plus);
-  EXPECT_EQ(queue.pop_refused(now), nullptr);
-  now += 31ms;
-  join();
-  EXPECT_EQ(queue.pop_refused(now), first) << "one whose patience is over makes room";
+TEST_F(WaitQueueTest, ALightCallerMayWaitLongerThanThoseAtTheBack) {
+  overload();
+  EXPECT_EQ(queue.expiry(*join(Criticality::critical, 0.1), now), now + 500ms);
 }
 
-TEST_F(WaitQueueTest, ABurstMayBeFarLongerThanAnOverloadedLevel) {
-  queue.set_limit_state({.latency = 10ms, .slots = 1}, now);
+TEST_F(WaitQueueTest, AnOverloadedQueueHoldsNoMoreThanCouldBeServedInTime) {
+  queue.set_capacity({.slots = 10, .latency = 10ms});
+  overload();
   for (int i = 0; i < 100; ++i) {
     join();
   }
-  EXPECT_EQ(queue.pop_refused(now), nullptr);
+  while (queue.pop_refused(now) != nullptr) {
+  }
+  EXPECT_NEAR(queue.size(), 30, 1);
 }
 
-TEST_F(WaitQueueTest, ALevelThatIsBeingWorkedOffAfterVerifyingRefusesNobody) {
-  queue.set_limit_state({.provisional = true}, now);
-  for (int i = 0; i < 50; ++i) {
+TEST_F(WaitQueueTest, CallersWhoGiveUpJustAfterBeingServedCountToo) {
+  join();
+  for (int i = 0; i < 4; ++i) {
+    queue.note_late_service(400ms, now);
+  }
+  EXPECT_TRUE(queue.overloaded(now));
+}
+
+TEST_F(WaitQueueTest, PatientCallersOverloadItOnlyIfItKeepsGrowing) {
+  for (int i = 0; i < 1000; ++i) {
     join();
   }
-  now += 5s;
-  EXPECT_EQ(queue.pop_refused(now), nullptr);
-  queue.set_limit_state({}, now);
-  while (queue.pop_served(now) != nullptr) {
-    now += 100ms;
-    EXPECT_EQ(queue.pop_refused(now), nullptr);
+  for (int i = 0; i < 1000; ++i) {
+    now += 5ms;
+    serve();
+    join();
+    ASSERT_FALSE(queue.overloaded(now));
   }
+  bool overloaded = false;
+  for (int i = 0; i < 500; ++i) {
+    now += 5ms;
+    join();
+    overloaded = overloaded || queue.overloaded(now);
+  }
+  EXPECT_TRUE(overloaded);
 }
 
-TEST_F(WaitQueueTest, OnceACallerHasGivenUpTheNewestIsServedFirst) {
-  auto* leaver = join();
-  join();
-  const auto* newest = join();
-  queue.remove(*leaver);
-  EXPECT_EQ(queue.pop_served(now), newest);
+TEST_F(WaitQueueTest, MaxWaitIsTheOnlyBoundOnceItIsSet) {
+  queue.configure(100, 5s);
+  const auto* node = overload();
+  EXPECT_EQ(queue.expiry(*node, now), node->since + 5s);
 }
 
 }  // namespace

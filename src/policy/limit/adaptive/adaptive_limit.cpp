@@ -180,11 +180,13 @@ void AdaptiveLimit::review(TimePoint now) {
   if (seconds_between(reviewed_at_, now) < tuning::review_interval) {
     return;
   }
+  const bool troubled = partitions_.any(
+      [now](const Partition& each) { return each.draining(now) || each.group().shedding(now); });
   const TimePoint long_ago = after(now, -from_seconds(tuning::abandoned_memory));
   for (FlowState* flow : flows_) {
     const bool late =
         flow->recent.sensitive(now) && flow->recent.late_at() > flow->recent.prompt_at();
-    flow->usual.pass_time(flow->load.load(), !under_pressure() && !late, now);
+    flow->usual.pass_time(flow->load.load(), !flow->partition && !troubled && !late, now);
     if (flow->load.load() > flow->load.in_flight()) {
       const Partition* own = partitions_.of(*flow);
       // Under a limit only an answer clears them, since a hung attempt may hold its worker for

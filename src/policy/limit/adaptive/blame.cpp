@@ -99,28 +99,37 @@ bool is_queueing(const FlowState& flow, const QueueFinding& finding, TimePoint n
   return late && flow.recent.sensitive(now) && flow.baseline.latency() < finding.latency;
 }
 
-bool is_stuck_alone(Flows flows, const FlowState& stalled, bool known, TimePoint now) {
-  const TimePoint halfway = after(now, -from_seconds(stalled.stalled_for(now) / 2));
+bool is_elsewhere(const FlowState& flow, const FlowState& victim, TimePoint now) {
+  const double delay =
+      std::max(victim.backlog_age(now), victim.recent.mean()) - victim.baseline.latency();
+  return seconds_between(flow.load.answered_through(), now) < delay / 2 &&
+         flow.recent.prompt_at() > flow.recent.late_at();
+}
+
+bool is_stuck_alone(Flows flows, const FlowState& stuck, TimePoint since, bool victim,
+                    TimePoint now) {
+  const TimePoint halfway = since + (now - since) / 2;
   const auto well = [&](const FlowState* other) {
-    return other->partition == stalled.partition && other->recent.prompt_at() > halfway &&
-           other->load.answered_through() > stalled.load.silent_since() &&
-           (!known || other->recent.ever_sensitive());
+    return other != &stuck && !other->isolated && other->recent.prompt_at() > halfway &&
+           other->load.answered_through() > since && (!victim || other->recent.ever_sensitive());
   };
   const auto unwell = [&](const FlowState* other) {
-    return other != &stalled && !other->isolated && other->recent.sensitive(now) &&
+    return other != &stuck && !other->isolated && other->recent.sensitive(now) &&
            other->recent.prompt_at() < halfway && other->load.backlog_since() < halfway;
   };
   return std::ranges::count_if(flows, well) > std::ranges::count_if(flows, unwell);
 }
 
-bool is_unexplained(double latency, const FlowState& flow, const FlowState& peer) {
+bool is_unexplained(double latency, const FlowState& flow, const FlowState& peer, TimePoint now) {
   if (!flow.baseline.known() || !peer.baseline.known()) {
     return false;
   }
   const double own = flow.baseline.latency();
-  const double theirs = std::max(peer.recent.mean(), peer.baseline.latency());
-  const double explained =
-      std::max(own + theirs - peer.baseline.latency(), own * theirs / peer.baseline.latency());
+  const double theirs =
+      std::max({peer.recent.mean(), peer.backlog_age(now), peer.baseline.latency()});
+  const double added = own + theirs - peer.baseline.latency();
+  const double stretched = own * theirs / peer.baseline.latency();
+  const double explained = std::clamp(stretched, added, tuning::late_stretch * added);
   return latency > tuning::unexplained_stretch * explained + tuning::harmless_delay;
 }
 

@@ -31,12 +31,17 @@ using Flows = std::span<FlowState* const>;
 /// Whether the flow's own attempts are seen to wait in the queue.
 [[nodiscard]] bool is_queueing(const FlowState& flow, const QueueFinding& finding, TimePoint now);
 
-/// Whether other flows are well while this one has stalled. If a culprit is `known` already, they
-/// must be flows that have shown that they would feel a queue.
-[[nodiscard]] bool is_stuck_alone(Flows flows, const FlowState& stalled, bool known, TimePoint now);
+/// Whether the flow is being answered too promptly to share a queue that holds `victim` up.
+[[nodiscard]] bool is_elsewhere(const FlowState& flow, const FlowState& victim, TimePoint now);
+
+/// Whether other flows are well while this one has been stuck `since`. If it may be a `victim`,
+/// they must be flows that have shown that they would feel a queue.
+[[nodiscard]] bool is_stuck_alone(Flows flows, const FlowState& stuck, TimePoint since, bool victim,
+                                  TimePoint now);
 
 /// Whether one of `flow`'s attempts took far longer than `peer`'s recent ones explain, be it that
 /// the queue adds the same time to both or stretches both alike.
-[[nodiscard]] bool is_unexplained(double latency, const FlowState& flow, const FlowState& peer);
+[[nodiscard]] bool is_unexplained(double latency, const FlowState& flow, const FlowState& peer,
+                                  TimePoint now);
 
 }  // namespace seawall::engine

@@ -74,7 +74,8 @@ void Partition::set_standing(QueueControl::Standing standing) noexcept {
   }
 }
 
-// A flow with a limit of its own is looked after by that, unless this one is far slower.
+// A flow with a limit of its own is looked after by that, unless this one should give way to it or
+// is far slower.
 bool Partition::protects(const FlowState& flow, const Partition* theirs,
                          TimePoint now) const noexcept {
   if (theirs == this || flow.flow.criticality < criticality_) {
@@ -85,7 +86,7 @@ bool Partition::protects(const FlowState& flow, const Partition* theirs,
   }
   const bool at_fault =
       flow.isolated && (theirs->protects_others() || theirs->reason_ == LimitReason::failing);
-  return !at_fault && (theirs->criticality_ > criticality_ ||
+  return !at_fault && (theirs->outranks(*this) ||
                        flow.baseline.latency() * tuning::incompatible_latencies < slot_time(now));
 }
 

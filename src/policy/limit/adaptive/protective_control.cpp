@@ -30,7 +30,7 @@ LimitReason ProtectiveControl::take_step(const Situation& situation, TimePoint n
   const bool measured = window_.count() > 0;
   stretch_ = measured ? window_.mean() : 1;
   if (measured) {
-    compare_slowdowns(situation.slot_time);
+    compare_slowdowns(situation.slot_time, now);
   }
   const Backlogs backlogs = look_at(situation.others, now);
   const bool needed = group_.needed_at() > window_start_;
@@ -40,7 +40,7 @@ LimitReason ProtectiveControl::take_step(const Situation& situation, TimePoint n
   const bool others_well =
       (all_slower_ || !backlogs.waiting) && (measured || !backlogs.any_sensitive);
   // A fixed number of callers shows its demand by waiting, and not by its rate.
-  const double demand = group_.recent_rate() * situation.holding_time +
+  const double demand = group_.recent_rate() * std::max(situation.holding_time, group_.latency()) +
                         (needed ? group_.waiting() / tuning::overdue_stretch : 0);
 
   const auto [next, reason] =
@@ -92,13 +92,20 @@ ProtectiveControl::Backlogs ProtectiveControl::look_at(Flows others, TimePoint n
   return found;
 }
 
-void ProtectiveControl::compare_slowdowns(double slot_time) noexcept {
+void ProtectiveControl::compare_slowdowns(double slot_time, TimePoint now) noexcept {
+  // Others that were well while the partition was slow did not slow along with it.
+  const bool long_after = seconds_between(group_.opened(), now) >
+                          std::max(tuning::grace, tuning::overdue_stretch * slot_time);
+  others_were_well_ =
+      others_were_well_ || (long_after && !all_slower_) ||
+      (window_.count() >= tuning::recent_samples && stretch_ < tuning::queue_growth);
   const double former = group_.flows().front()->former_latency;
-  others_were_well_ = others_were_well_ || (window_.count() >= tuning::recent_samples &&
-                                            stretch_ < tuning::queue_growth);
   // The others' stretch is counted with `harmless_delay`, which makes it smaller.
   all_slower_ = former > 0 && !others_were_well_ && !group_.surging() &&
                 stretch_ * 3 > slot_time / former && stretch_ < 2 * slot_time / former;
+  if (all_slower_ && state_) {
+    state_ = {.limit = state_->limit};
+  }
 }
 
 }  // namespace seawall::engine

@@ -148,7 +148,8 @@ LimitReason QueueControl::run_probes(Duration offset, TimePoint now) noexcept {
     const bool sure = confirmed_ && group_.baseline_trusted();
     const double depth = sure ? tuning::probe_depth : tuning::doubting_probe_depth;
     const double enough_to_measure =
-        std::min(state_.limit, 1.0 * tuning::least_samples) / (state_.held ? 2 : 4);
+        std::max(std::min(state_.limit, 1.0 * tuning::least_samples) / (state_.held ? 2 : 4),
+                 std::min(state_.limit, tuning::least_probe_limit));
     probe_.begin_if_due(std::max(state_.limit / stretch * depth, enough_to_measure), latency,
                         offset, now);
   }
@@ -163,20 +164,21 @@ LimitReason QueueControl::apply_probe(const Probe::Result& result) noexcept {
   cap_ = HUGE_VAL;
   confirmed_ = stretch > -margin / 2 && stretch < margin;
 
+  // When all guards cut together, latency did fall. So there is a queue, and cutting goes on.
+  const bool queue_shown =
+      state_.held && stretch < state_.stretch_then - std::log(tuning::same_latency) - margin / 2;
+  if (queue_shown) {
+    state_ = {.limit = state_.limit};
+  }
   if (std::abs(stretch) < margin) {
+    state_ = {.limit = state_.limit};
     if (result.common || stretch < (first.trusted() ? error : 0)) {
       group_.change_baselines(
           [&](Baseline& baseline) { baseline.refine(stretch, result.stretch.count()); });
     }
     return LimitReason::no_evidence;
   }
-  // When all guards cut together, latency did fall. So there is a queue, and cutting goes on.
-  if (stretch > 0 && state_.held &&
-      stretch < state_.stretch_then - std::log(tuning::same_latency) - margin / 2) {
-    state_ = {.limit = state_.limit};
-    return LimitReason::no_evidence;
-  }
-  const bool may_rise = (result.common || state_.held) && last_.timeouts == 0 &&
+  const bool may_rise = !queue_shown && (result.common || state_.held) && last_.timeouts == 0 &&
                         standing_ != Standing::favoured && standing_ != Standing::victim;
   if (stretch > 0 && !may_rise) {
     return LimitReason::no_evidence;

@@ -15,7 +15,8 @@ bool hold_hog(PartitionSet& partitions, Flows flows, const FlowState& victim, Ti
     return false;
   }
   FlowState* hog = find_hog(flows, victim);
-  if (hog == nullptr || hog->flow.criticality > victim.flow.criticality || now < hog->shed_until) {
+  if (hog == nullptr || hog->flow.criticality > victim.flow.criticality || now < hog->shed_until ||
+      is_elsewhere(*hog, victim, now)) {
     return false;
   }
   partitions.hold(*hog, LimitReason::others_delayed, true, now);
@@ -31,7 +32,8 @@ bool hold_culprits(PartitionSet& partitions, Flows flows, const FlowState& victi
     return certain && hold_hog(partitions, flows, victim, now);
   }
   std::erase_if(surging, [&](const FlowState* flow) {
-    return flow == &victim || flow->flow.criticality > victim.flow.criticality;
+    return flow == &victim || flow->flow.criticality > victim.flow.criticality ||
+           is_elsewhere(*flow, victim, now);
   });
   for (FlowState* flow : surging) {
     partitions.hold(*flow, LimitReason::others_delayed, false, now);
@@ -63,7 +65,8 @@ std::vector<FlowState*> assign_blame(PartitionSet& partitions, Flows flows,
     return needs_queue_limit(partitions, *flow, finding, latest, now);
   };
   std::vector<FlowState*> limited;
-  const std::vector<FlowState*> surging = find_surging(flows, now);
+  std::vector<FlowState*> surging = find_surging(flows, now);
+  std::erase_if(surging, [&](const FlowState* flow) { return is_elsewhere(*flow, latest, now); });
   for (FlowState* flow : surging) {
     if (!queueing(flow)) {
       partitions.hold(*flow, LimitReason::others_delayed, false, now);
@@ -158,7 +161,7 @@ void respond_to_queue(PartitionSet& partitions, Flows flows, const QueueFinding&
 void respond_to_victims(PartitionSet& partitions, Flows flows, TimePoint since, TimePoint now) {
   FlowState* stalled = nullptr;
   const FlowState* late = nullptr;
-  const FlowState* helpless = nullptr;
+  FlowState* helpless = nullptr;
   for (FlowState* flow : flows) {
     const Partition* own = partitions.of(*flow);
     if (own != nullptr && own->protects_others()) {
@@ -185,21 +188,25 @@ void respond_to_victims(PartitionSet& partitions, Flows flows, TimePoint since, 
       late = flow;
     }
   }
-  if (stalled == nullptr) {
-    if (const FlowState* victim = helpless != nullptr ? helpless : late) {
-      hold_culprits(partitions, flows, *victim, helpless != nullptr, now);
+  FlowState* stuck = stalled != nullptr ? stalled : helpless;
+  if (stuck == nullptr) {
+    if (late != nullptr) {
+      hold_culprits(partitions, flows, *late, false, now);
     }
     return;
   }
-  if (hold_culprits(partitions, flows, *stalled, true, now) || stalled->isolated) {
+  if (hold_culprits(partitions, flows, *stuck, true, now) || stuck->isolated) {
     return;
   }
   // Each further attempt of a flow that is stuck by itself may take a worker from the rest.
-  const bool known = !stalled->partition && partitions.any([](const Partition& each) {
+  const bool maybe_victim = stuck->partition || partitions.any([](const Partition& each) {
     return each.kind() == Partition::Kind::culprit && each.group().load() > 0;
   });
-  if (is_stuck_alone(flows, *stalled, known, now)) {
-    partitions.hold(*stalled, LimitReason::stalled, true, now);
+  const TimePoint stuck_since = stalled != nullptr
+                                    ? stuck->load.silent_since()
+                                    : after(now, -from_seconds(stuck->recent.mean()));
+  if (is_stuck_alone(flows, *stuck, stuck_since, maybe_victim, now)) {
+    partitions.hold(*stuck, LimitReason::stalled, true, now);
   }
 }
 
@@ -210,7 +217,7 @@ void respond_to_slowdown(PartitionSet& partitions, FlowState& flow, double laten
     return;
   }
   flow.unexplained_attempts =
-      std::max(flow.unexplained_attempts + (is_unexplained(latency, flow, *peer) ? 1 : -1), 0);
+      std::max(flow.unexplained_attempts + (is_unexplained(latency, flow, *peer, now) ? 1 : -1), 0);
   if (flow.unexplained_attempts >= tuning::slow_attempts) {
     partitions.hold(flow, LimitReason::others_delayed, true, now);
   }

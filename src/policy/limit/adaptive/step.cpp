@@ -74,7 +74,7 @@ LimitStep<QueueLimit> raise(double limit, const QueueWindow& window) {
 LimitStep<QueueLimit> follow_latency(const QueueLimit& state, const QueueWindow& window) {
   // A baseline that was only a guess may still include a queue, so the limit goes lower to see.
   if (window.samples >= tuning::least_samples &&
-      window.stretch < -same_stretch - (window.baseline_trusted ? 2 : 1) * window.error) {
+      window.stretch < -same_stretch - (window.baseline_trusted ? 2 : 1.5) * window.error) {
     const bool deeper = !window.baseline_trusted && state.limit >= tuning::victim_slots;
     return scale({.limit = state.limit}, deeper ? 0.5 : 1, LimitReason::quicker);
   }
@@ -132,9 +132,10 @@ LimitStep<ProtectiveLimit> give_way(ProtectiveLimit state, const ProtectiveWindo
 }  // namespace
 
 double target_stretch(double limit, bool baseline_trusted) noexcept {
-  const double queued =
-      baseline_trusted ? tuning::queued_attempts : tuning::doubting_queued_attempts;
-  return std::min(tuning::base_stretch + queued / limit, tuning::highest_stretch);
+  const double trusting = tuning::base_stretch + tuning::queued_attempts / limit;
+  const double doubting = std::max(tuning::base_stretch + tuning::doubting_queued_attempts / limit,
+                                   tuning::queued_attempts / limit);
+  return std::min(baseline_trusted ? trusting : doubting, tuning::highest_stretch);
 }
 
 LimitStep<QueueLimit> step(QueueLimit state, const QueueWindow& window) noexcept {

@@ -139,6 +139,8 @@ inline constexpr double probe_length = 0.1;
 /// probe has agreed with the baseline.
 inline constexpr double probe_depth = 0.8;
 inline constexpr double doubting_probe_depth = 0.5;
+/// A lower one would yield too few samples.
+inline constexpr double least_probe_limit = 0.25;
 
 // The protective limit, which keeps a partition from delaying other flows
 

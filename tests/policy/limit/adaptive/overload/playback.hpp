@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <gmock/gmock.h>
 
@@ -41,6 +42,13 @@ class Playback {
   [[nodiscard]] Stats stats() {
     return simulation_.proxies.upstreams().begin()->second.dependency()->stats(
         model().events.now());
+  }
+  [[nodiscard]] std::vector<Stats> fleet_stats() {
+    std::vector<Stats> all;
+    for (const auto& [place, upstream] : simulation_.proxies.upstreams()) {
+      all.push_back(upstream.dependency()->stats(model().events.now()));
+    }
+    return all;
   }
   /// Those sent so far to a replica of the first service.
   [[nodiscard]] double attempts_on(std::size_t replica) {

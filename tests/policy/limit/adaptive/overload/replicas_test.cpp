@@ -1,4 +1,4 @@
-// Zones, hedging, observe mode and many proxies, seen from the callers' side.
+// Zones, hedging and observe mode, seen from the callers' side.
 #include "policy/limit/adaptive/overload/playback.hpp"
 
 namespace seawall::rehearsal {
@@ -10,8 +10,7 @@ class Zones : public testing::TestWithParam<std::uint64_t> {
   static constexpr std::size_t east = 0;
   static constexpr std::size_t west = 1;
 };
-// The median latency in zone-lost-without-room misses its bound on about one seed in eight.
-INSTANTIATE_TEST_SUITE_P(Seeds, Zones, testing::Values(1, 2, 3));
+INSTANTIATE_TEST_SUITE_P(Seeds, Zones, testing::Values(0, 1, 2, 3));
 
 TEST_P(Zones, CallsStayInTheLocalZoneWhileItCopes) {
   Playback playback{"zone-copes", GetParam()};
@@ -76,10 +75,6 @@ TEST(Observing, CountsAboutWhatAnOverloadWouldShedAndShedsNothing) {
   Playback playback{"observe"};
   playback.expect_hypothesis();
   EXPECT_NEAR(static_cast<double>(playback.stats().would_refuse[Reason::shed]), 8000, 1000);
-}
-
-TEST(SeveralGuards, KeepOneServiceUsefulBetweenThem) {
-  Playback{"many-proxies"}.expect_hypothesis();
 }
 
 }  // namespace

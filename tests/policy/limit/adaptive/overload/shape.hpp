@@ -32,12 +32,12 @@ struct ServiceShape {
   }
 
   /// 1 to 1,000 workers, 0.2 ms to 2 s, light to heavy tails, and at most `calls` calls in a beat.
-  static ServiceShape draw(engine::Random& random, double calls, double slowest) {
+  static ServiceShape draw(engine::Random& random, double calls) {
     while (true) {
       const ServiceShape shape{.workers = static_cast<int>(std::pow(1001, random.fraction())),
                                .service_time = 0.0002 * std::pow(10'000, random.fraction()),
                                .sigma = 0.1 + 0.8 * random.fraction()};
-      if (shape.capacity() * shape.beat() <= calls && shape.service_time <= slowest) {
+      if (shape.capacity() * shape.beat() <= calls) {
         return shape;
       }
     }
@@ -73,8 +73,7 @@ struct CallerOptions {
 /// the whole range. Times are in beats.
 class RandomShape : public testing::TestWithParam<int> {
  protected:
-  explicit RandomShape(double slowest = 2)
-      : shape(ServiceShape::draw(random, GTEST_FLAG_GET(shuffle) ? 6'000 : 1'500, slowest)) {
+  RandomShape() : shape(ServiceShape::draw(random, GTEST_FLAG_GET(shuffle) ? 6'000 : 1'500)) {
     scenario_.load.clear();
     guard.upstreams.front().guard.on_event = [this](const Event& event) {
       breaker_openings += event.kind == EventKind::breaker_opened;

@@ -122,14 +122,7 @@ TEST_P(Overload, LongPollsBesideAnOverloadDoNotHideIt) {
   EXPECT_GT(goodput(callers, 7, 14), 0.88);
 }
 
-// Work that takes over a quarter of a second, beside answers that take none, passes for long polls.
-class QuickOverload : public RandomShape {
- protected:
-  QuickOverload() : RandomShape(0.1) {}
-};
-INSTANTIATE_TEST_SUITE_P(Shapes, QuickOverload, testing::Range(0, quick_shapes));
-
-TEST_P(QuickOverload, CacheHitsBesideAnOverloadDoNotHideIt) {
+TEST_P(Overload, CacheHitsBesideAnOverloadDoNotHideIt) {
   const auto misses = offer(step(4, 0.5, 4));
   offer(step(4, 0.5, 4), {.work = lognormal(shape.service_time / 50, 0), .holds_worker = false});
   run(14);

@@ -1,0 +1,17 @@
+description: Eight proxies share a service at three times its capacity
+duration: 35s
+services:
+  app:
+    workers: 20
+    work: {mean: 25ms, spread: 0.4}
+    queue: 1000000
+    operations:
+      product: {path: "/products/{id}"}
+load:
+  - {name: product, to: app, operation: product, rate: 240/s, timeout: 600ms}
+faults: {kind: surge, factor: 10, at: 5s}
+steady: off
+hypothesis:
+  - {from: 15s, goodput: 750/s, p50: 75ms}
+variants:
+  guarded: {seawall: {file: ../config/default.yaml, proxies: 8}}
