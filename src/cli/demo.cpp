@@ -1,7 +1,9 @@
 // seawall demo: a drill of the scenario in demo/, told for a newcomer.
-#include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <iostream>
+#include <string>
+#include <string_view>
 
 #include <fmt/core.h>
 
@@ -17,86 +19,81 @@ namespace seawall::cli {
 namespace {
 
 using config::format_duration;
-using engine::in_seconds;
 using rehearsal::RequestCounts;
 using rehearsal::Scenario;
 
-constexpr int bar_width = 20;
+constexpr int bar_width = 10;
 
-/// Requests a second.
-double capacity(const Scenario& scenario) {
-  const rehearsal::ServiceSpec& service = scenario.services.front();
-  return service.workers / in_seconds(service.work.mean);
+std::string endpoint(const rehearsal::LoadSpec& load) { return "/" + load.name; }
+
+std::string answered(const RequestCounts& counts) {
+  return fmt::format("{} of {}", counts.succeeded, counts.offered);
 }
 
-std::string median(const RequestCounts& counts) {
-  const auto span = counts.latency.at({50});
-  return span ? fmt::format("{:.0f} ms", in_seconds(*span) * 1000) : "-";
+std::string bar(const RequestCounts& counts) {
+  const auto filled = std::lround(counts.success() * bar_width);
+  return fmt::format("{:.<{}}", std::string(filled, '#'), bar_width);
 }
 
-template <class... Cells>
-void write_line(const Cells&... cells) {
-  std::cout << fmt::format("{:>7}{:>9}{:>10}{:>9}{:>11}{:>8}{:>9}  {}\n", cells...) << std::flush;
-}
-
+/// Writes a line for each second, with a column for each endpoint.
 class DemoPrinter final : public drill::ProgressListener {
  public:
-  explicit DemoPrinter(const Scenario& scenario) : capacity_(capacity(scenario)) {}
+  explicit DemoPrinter(const Scenario& scenario) : scenario_(scenario) {}
 
  private:
   void on_begin(const rehearsal::Variant& /*variant*/, proxy::Proxy* guard) override {
     std::cout << (guard == nullptr
                       ? "\nWithout Seawall\n"
                       : "\nWith Seawall, which is told the service's address and nothing else\n");
-    write_line("time", "offered", "answered", "refused", "timed out", "failed", "median",
-               "goodput");
+    write_line("time", [this](std::size_t load) { return endpoint(scenario_.load[load]); });
   }
 
   void on_progress(const rehearsal::Variant& /*variant*/, const rehearsal::RunRecording& recording,
                    Duration from, Duration until) override {
-    const RequestCounts counts = recording.total(from, until);
-    const double rate = static_cast<double>(counts.succeeded) / in_seconds(until - from);
-    const auto filled = std::lround(std::min(rate / capacity_, 1.0) * bar_width);
-    write_line(format_duration(until), counts.offered, counts.succeeded, counts.refused,
-               counts.timed_out, counts.failed, median(counts),
-               fmt::format("{:.<{}}", std::string(filled, '#'), bar_width));
+    write_line(format_duration(until), [&](std::size_t load) {
+      const RequestCounts counts = recording.total(from, until, {.load = load});
+      return fmt::format("{} {}", answered(counts), bar(counts));
+    });
   }
 
   void on_stop(const rehearsal::Variant& /*variant*/, std::string_view why) override {
     std::cout << "Stopped: " << why << '\n';
   }
 
-  double capacity_;
+  void write_line(std::string_view time, const auto& cell_of) const {
+    std::cout << fmt::format("{:>6}", time);
+    for (std::size_t load = 0; load < scenario_.load.size(); ++load) {
+      std::cout << fmt::format("{:>24}", cell_of(load));
+    }
+    std::cout << '\n' << std::flush;
+  }
+
+  const Scenario& scenario_;
 };
 
 void introduce(const Scenario& scenario) {
-  const rehearsal::LoadSpec& load = scenario.load.front();
-  const rehearsal::Fault& surge = scenario.faults.front();
+  const rehearsal::Fault& fault = scenario.faults.front();
   std::cout << fmt::format(
-      "A built-in service with {} workers can answer {:.0f} requests a second. Over loopback\n"
-      "sockets it is offered {:.0f} a second for {}, then {:.0f} a second for {}.\n"
-      "Callers hang up after {}.\n",
-      scenario.services.front().workers, capacity(scenario), load.rate, format_duration(surge.at),
-      load.rate * surge.factor, format_duration(surge.until - surge.at),
-      format_duration(load.calls.front().timeout));
+      "A built-in service has {} workers for {} endpoints, and is called over loopback sockets.\n"
+      "After {}, /reports turns {:.0f} times slower. Callers hang up after {}.\n"
+      "Each line shows how many of that second's requests were answered in time.\n",
+      scenario.services.front().workers, scenario.load.size(), format_duration(fault.at),
+      fault.slowdown, format_duration(scenario.load.front().calls.front().timeout));
 }
 
 void compare(const rehearsal::Rehearsal& result) {
-  using rehearsal::Evaluation;
-  const auto row = [&result](std::string_view title, const auto& cell) {
-    std::cout << fmt::format("  {:<30}{:>10}{:>10}\n", title, cell(result.runs.front().evaluation),
-                             cell(result.runs.back().evaluation));
-  };
-  std::cout << fmt::format("\n{:<32}{:>10}{:>10}\n", "During the overload", "without", "with");
-  row("offered", [](const Evaluation& it) { return it.requests.offered; });
-  row("answered in time", [](const Evaluation& it) { return it.requests.succeeded; });
-  row("refused", [](const Evaluation& it) { return it.requests.refused; });
-  row("timed out", [](const Evaluation& it) { return it.requests.timed_out; });
-  row("failed", [](const Evaluation& it) { return it.requests.failed; });
-  row("median latency of answers", [](const Evaluation& it) { return median(it.requests); });
-  row("goodput (answers / capacity)", [&result](const Evaluation& it) {
-    return fmt::format("{:.0f}%", it.goodput / capacity(result.scenario) * 100);
-  });
+  const Scenario& scenario = result.scenario;
+  std::cout << fmt::format("\n{:<42}{:>10}{:>10}\n", "Answered in time since /reports slowed",
+                           "without", "with");
+  for (std::size_t load = 0; load < scenario.load.size(); ++load) {
+    std::cout << fmt::format("  {:<40}", endpoint(scenario.load[load]));
+    for (const rehearsal::VariantRun& run : result.runs) {
+      const RequestCounts counts =
+          run.recording.total(scenario.faults.front().at, scenario.duration, {.load = load});
+      std::cout << fmt::format("{:>9.0f}%", counts.success() * 100);
+    }
+    std::cout << '\n';
+  }
   for (const rehearsal::VariantRun& run : result.runs) {
     if (run.evaluation.verdict == rehearsal::RunVerdict::inconclusive) {
       std::cout << "Do not trust these figures: " << run.evaluation.reasons.front() << '\n';

@@ -307,7 +307,7 @@ ExitStatus run(int argc, char** argv) {
   lease_flags.command = take_command(argc, argv);
   const auto* lease = add_lease(app, lease_flags);
   const auto* demo =
-      app.add_subcommand("demo", "Overload a built-in service, without and then with the proxy")
+      app.add_subcommand("demo", "Slow one endpoint of a service, without and with the proxy")
           ->footer(demo_examples);
   app.footer(std::string{where_scenarios_are} + overview);
 

@@ -509,14 +509,21 @@ TEST_F(Drill, TheLivePageDoesNotPretendToHaveTls) {
   EXPECT_THAT(ending.err, HasSubstr("has no TLS"));
 }
 
+TEST(Demo, TheOtherEndpointsSurviveOnlyWithTheProxy) {
+  Process simulation{
+      {SEAWALL_PROGRAM, "simulate", SEAWALL_SOURCE_DIR "/src/cli/demo/scenario.yaml"}};
+  const auto ending = simulation.wait();
+  EXPECT_EQ(ending.status, 0) << ending.out << ending.err;
+}
+
 TEST(Demo, ShowsEachSecondAsItGoesAndStopsWhenAsked) {
   Process demo{{"sh", "-c", R"(exec "$0" demo >&2)", SEAWALL_PROGRAM}};
   std::string line = demo.next_error_line();
-  EXPECT_THAT(line, HasSubstr("8 workers can answer 400 requests a second"));
+  EXPECT_THAT(line, HasSubstr("16 workers for 3 endpoints"));
   while (!line.empty() && line.find(" 1 s ") == std::string::npos) {
     line = demo.next_error_line();
   }
-  EXPECT_NEAR(std::stoi(line.substr(line.find('s') + 1)), 200, 45);
+  EXPECT_NEAR(std::stoi(line.substr(line.find('s') + 1)), 140, 40);
   demo.signal(SIGINT);
   EXPECT_EQ(demo.wait().status, 3);
 }

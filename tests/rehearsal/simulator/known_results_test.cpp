@@ -169,7 +169,7 @@ TEST_P(Shipped, DoesNotCollapseWithoutItsFault) {
 INSTANTIATE_TEST_SUITE_P(Scenarios, Shipped,
                          testing::Values("checkout", "retry-storm", "amplification", "death-spiral",
                                          "zone-failover", "cold-start", "repair-storm",
-                                         "cache-loss", "overload"));
+                                         "cache-loss", "overload", "slow-endpoint"));
 
 TEST(ShippedScenarios, ThreeLayersOfFourAttemptsMakeSixtyFour) {
   const Evaluation evaluation = simulate(shipped("amplification"), 0, 1).evaluation;
