@@ -5,14 +5,13 @@ SEED in the environment draws other traffic.
 
 import asyncio
 import concurrent.futures
+import dataclasses
 import itertools
 import json
 import os
 import random
 import signal
-import socket
 import ssl
-import subprocess
 import sys
 import threading
 import time
@@ -47,11 +46,7 @@ class Differential(unittest.TestCase):
         self.folder = running.make_folder(self.addCleanup)
         self.pem, self.key = running.make_identity(self.folder)
         (self.folder / "noise").write_bytes(self.random.randbytes(1 << 20))
-        # While this is bound nobody else is given the port, even when the server is down.
-        holder = self.enterContext(socket.socket())
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        self.port = holder.getsockname()[1]
+        self.port = running.reserve_port(self.addCleanup)
 
     def start_proxies(self, scheme):
         """Sets `proxied`, the ways through a proxy in cleartext and one in TLS."""
@@ -76,29 +71,8 @@ class Http(Differential):
         self.start_proxies("h2c" if (scheme, versions) == ("http", ("http2",)) else scheme)
 
     def start_server(self):
-        log = self.folder / "server.log"
-        with log.open("w") as file:
-            self.server = subprocess.Popen(
-                ["setpriv", "--pdeathsig=KILL", *map(str, self.command)], cwd=self.folder,
-                env=os.environ | {"PYTHONPATH": str(HERE)}, stdout=file, stderr=file,
-                start_new_session=True)
-        self.addCleanup(self.stop_server)
-        deadline = time.monotonic() + PATIENCE
-        while not self.listening():
-            self.assertTrue(self.server.poll() is None and time.monotonic() < deadline,
-                            log.read_text())
-            time.sleep(0.02)
-
-    def listening(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
-    def stop_server(self):
-        if self.server.poll() is None:
-            os.killpg(self.server.pid, signal.SIGKILL)
-            self.server.wait()
-        while self.listening():  # Its workers may outlast it by a moment.
-            time.sleep(0.02)
+        self.server = running.start_server(self.command, self.port, self.folder, HERE,
+                                           self.addCleanup)
 
     def gunicorn(self, *flags):
         self.start([*PYTHON, "gunicorn", "--bind", f"127.0.0.1:{self.port}", *flags, "app:wsgi"])
@@ -197,7 +171,7 @@ class Http(Differential):
 
     def compare_after_restarts(self):
         def restart():
-            self.stop_server()
+            running.stop_server(self.server, self.port)
             if next(asked_while_down):
                 for way in self.proxied[:1] * 2:
                     answers = clients.python(way, self.writes()[:1], self.folder)
@@ -215,6 +189,19 @@ class Http(Differential):
     def test_writes_just_after_a_restart_in_http2(self):
         self.node("h2c", "http", ("http2",))
         self.compare_after_restarts()
+
+    def test_writes_after_an_outage_that_opens_the_breaker(self):
+        self.node("http1")
+        way, requests = self.proxied[0], self.writes() * 6
+        expected = clients.python(self.direct[0], requests, self.folder)
+        for _ in range(2):
+            running.stop_server(self.server, self.port)
+            small = dataclasses.replace(requests[0], body=[1], gap=0)
+            refusal = next(answer for answer in clients.python(way, [small] * 40, self.folder)
+                           if answer != BROKEN and answer.status == 503)
+            self.start_server()
+            time.sleep(int(dict(refusal.fields)["retry-after"]))
+            self.assertEqual(clients.python(way, requests, self.folder), expected)
 
     def test_websocket(self):
         messages = ["", "h\u00e9llo", ["in ", "frames"],

@@ -1,9 +1,14 @@
-"""What the Python tests start: the program that SEAWALL_PROGRAM names, and its certificates."""
+"""What the Python tests start: the program that SEAWALL_PROGRAM names, certificates, servers."""
 
 import os
 import pathlib
+import signal
+import socket
 import subprocess
 import tempfile
+import time
+
+START_SECONDS = 60
 
 
 def make_folder(add_cleanup):
@@ -25,7 +30,11 @@ def start_proxy(configuration, add_cleanup):
     """Returns the process, and the address of its one listener."""
     file = make_folder(add_cleanup) / "seawall.yaml"
     file.write_text(configuration, encoding="utf-8")
-    command = [os.environ["SEAWALL_PROGRAM"], "proxy", "--config", file]
+    return start_proxy_with(["--config", file], add_cleanup)
+
+
+def start_proxy_with(flags, add_cleanup):
+    command = [os.environ["SEAWALL_PROGRAM"], "proxy", *flags]
     proxy = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
     add_cleanup(proxy.communicate)
     add_cleanup(proxy.kill)
@@ -35,3 +44,41 @@ def start_proxy(configuration, add_cleanup):
             return proxy, "127.0.0.1:" + line.rsplit(":", 1)[1].split()[0]
         said += line
     raise AssertionError("the proxy did not start: " + said)
+
+
+def reserve_port(add_cleanup):
+    """Nobody else is given the port, even while its server is down."""
+    holder = socket.socket()
+    add_cleanup(holder.close)
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def start_server(command, port, folder, modules, add_cleanup):
+    """Returns the process once it listens. It runs in `folder`, and imports from `modules`."""
+    log = folder / "server.log"
+    with log.open("w") as file:
+        server = subprocess.Popen(
+            ["setpriv", "--pdeathsig=KILL", *map(str, command)], cwd=folder,
+            env=os.environ | {"PYTHONPATH": str(modules)}, stdout=file, stderr=file,
+            start_new_session=True)
+    add_cleanup(stop_server, server, port)
+    deadline = time.monotonic() + START_SECONDS
+    while not listening(port):
+        assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+        time.sleep(0.02)
+    return server
+
+
+def stop_server(server, port):
+    if server.poll() is None:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+        while listening(port):  # Its workers may outlast it by a moment.
+            time.sleep(0.02)
