@@ -120,6 +120,8 @@ class Soak:
     async def read_access_log(self):
         async for text in self.proxy.stdout:
             if b'"request_id"' not in text:
+                if b'"reason"' in text:
+                    self.flood.note_refusal(json.loads(text))
                 continue
             line = json.loads(text)
             if errand := self.books.open.get(line.get("request_id")):

@@ -9,6 +9,7 @@ from soaking.names import ADDRESSES
 from soaking.peers import reserve_port
 
 BURST_SECONDS = 4
+EXCUSES = ("memory_ceiling", "shed")
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr crit;
 events { worker_connections 1000; }
@@ -45,6 +46,12 @@ class Flood:
                                    for word in ("2xx", "5xx", "errored"))
         self.books.expect(broken == 0, f"requests of a flood had no answer: {report}")
         return served, refused
+
+    def note_refusal(self, line):
+        """Takes a line of the access log. nginx never fails, so only the load is an excuse."""
+        if line.get("path", "").startswith("/flood/"):
+            self.books.counts[f"refused for {line['path']} as {line['reason']}"] += 1
+            self.books.expect(line["reason"] in EXCUSES, f"a flood was refused: {line}")
 
     async def run(self, port, until):
         """Each burst has no pause between requests, and comes with 400 downloads that stall."""
