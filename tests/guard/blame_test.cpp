@@ -13,7 +13,7 @@ namespace {
 using enum Outcome;
 
 /// One kind of call in a steady mix.
-struct Flow {
+struct CallStream {
   Route* route = nullptr;
   Script script = always(ok());
   /// Calls in each round.
@@ -33,12 +33,12 @@ struct Flow {
 class Narrowly : public testing::Test {
  protected:
   /// A round every 20 ms.
-  void run(Duration span, std::initializer_list<Flow*> flows) {
-    for (Flow* flow : flows) {
+  void run(Duration span, std::initializer_list<CallStream*> flows) {
+    for (CallStream* flow : flows) {
       flow->calls = flow->sent = 0;
     }
     for (auto round = span / 20ms; round > 0; --round) {
-      for (Flow* flow : flows) {
+      for (CallStream* flow : flows) {
         for (int i = 0; i < flow->weight; ++i) {
           const Request request{
               .caller = flow->one_caller_for_all ? 1 : flow->first + random.below(flow->callers),
@@ -62,8 +62,8 @@ class NarrowlyFor : public Narrowly, public testing::WithParamInterface<Outcome>
 INSTANTIATE_TEST_SUITE_P(BreakerAndThrottle, NarrowlyFor, testing::Values(transient, overload));
 
 TEST_P(NarrowlyFor, TheBusiestOperationsFailuresRefuseOnlyItsOwnCalls) {
-  Flow broken{operation("broken"), always(ends(GetParam())), 9, 1, 500, 1'000'000};
-  Flow well{operation("well")};
+  CallStream broken{operation("broken"), always(ends(GetParam())), 9, 1, 500, 1'000'000};
+  CallStream well{operation("well")};
   run(5s, {&broken, &well});
   EXPECT_LT(broken.share_sent(), 0.1);
   EXPECT_EQ(well.share_sent(), 1);
@@ -76,9 +76,9 @@ TEST_P(NarrowlyFor, TheBusiestOperationsFailuresRefuseOnlyItsOwnCalls) {
 }
 
 TEST_P(NarrowlyFor, TwoFailingOperationsDoNotRefuseAThirdThatIsCalledLater) {
-  Flow one{operation("one"), always(ends(GetParam()))};
-  Flow two{operation("two"), always(ends(GetParam()))};
-  Flow well{operation("well")};
+  CallStream one{operation("one"), always(ends(GetParam()))};
+  CallStream two{operation("two"), always(ends(GetParam()))};
+  CallStream well{operation("well")};
   run(15s, {&one, &two});
   run(2s, {&one, &two, &well});
   EXPECT_EQ(well.share_sent(), 1);
@@ -88,8 +88,8 @@ TEST_P(NarrowlyFor, TwoFailingOperationsDoNotRefuseAThirdThatIsCalledLater) {
 TEST_P(NarrowlyFor, SomeCallersFailuresRefuseNoOtherCaller) {
   for (const std::uint32_t failing : {1, 20}) {
     Route* shared = operation("shared by " + std::to_string(failing));
-    Flow unlucky{shared, always(ends(GetParam())), 8, 1, failing, 1'000'000};
-    Flow others{shared, always(ok()), 2, 2'000'000, 1'000'000, 1'000'000};
+    CallStream unlucky{shared, always(ends(GetParam())), 8, 1, failing, 1'000'000};
+    CallStream others{shared, always(ok()), 2, 2'000'000, 1'000'000, 1'000'000};
     run(2s, {&others});
     run(6s, {&unlucky, &others});
     EXPECT_EQ(others.share_sent(), 1);
@@ -100,8 +100,8 @@ TEST_P(NarrowlyFor, SomeCallersFailuresRefuseNoOtherCaller) {
 }
 
 TEST_P(NarrowlyFor, OneResourcesFailuresRefuseNoOtherResourceOfTheSameCaller) {
-  Flow migrating{.script = always(ends(GetParam())), .weight = 5, .one_caller_for_all = true};
-  Flow other{.first = 2, .one_caller_for_all = true};
+  CallStream migrating{.script = always(ends(GetParam())), .weight = 5, .one_caller_for_all = true};
+  CallStream other{.first = 2, .one_caller_for_all = true};
   run(2s, {&migrating});
   run(5s, {&migrating, &other});
   EXPECT_LT(migrating.share_sent(), 0.1);
@@ -110,8 +110,8 @@ TEST_P(NarrowlyFor, OneResourcesFailuresRefuseNoOtherResourceOfTheSameCaller) {
 }
 
 TEST_F(Narrowly, ABreakerClosesOnceThoseWhoFailedHaveGone) {
-  Flow unlucky{.script = always(ends(transient)), .weight = 5};
-  Flow other{.first = 2};
+  CallStream unlucky{.script = always(ends(transient)), .weight = 5};
+  CallStream other{.first = 2};
   run(1s, {&unlucky, &other});
   run(11s, {&other});
   EXPECT_EQ(other.share_sent(), 1);
@@ -125,20 +125,20 @@ TEST_F(Narrowly, FailuresAcrossManyRareOperationsOpenTheWholeBreakerUntilTheyEnd
     scene.call(always(ends(transient)), {}, routes.back());
   }
   EXPECT_EQ(scene.call(always(ok())).ending(), "breaker_open");
-  Flow recovered{routes[0]};
+  CallStream recovered{routes[0]};
   run(3s, {&recovered});
   EXPECT_EQ(scene.call(always(ok())).ending(), "success");
 }
 
 TEST_F(Narrowly, AConnectionThatFailsRefusesEveryOperationAndCaller) {
   scene.call(always(ok()));
-  Flow flow{operation("any"), always(ends(not_sent))};
+  CallStream flow{operation("any"), always(ends(not_sent))};
   run(500ms, {&flow});
   EXPECT_EQ(scene.call(always(ok()), {.caller = 7}).ending(), "breaker_open");
 }
 
 TEST_F(Narrowly, AForcedBreakerCoversEveryOperationAndCaller) {
-  Flow broken{operation("broken"), always(ends(transient))};
+  CallStream broken{operation("broken"), always(ends(transient))};
   run(1s, {&broken});
   scene.dependency().force_breaker(BreakerForce::closed, scene.now());
   run(1s, {&broken});

@@ -135,6 +135,8 @@ bool ConcurrencyLimit::ask(Permit& permit, const Claim& claim, TimePoint now) {
   const bool granted = !others_wait && has_room(claim.flow);
   if (granted) {
     grant(permit, claim);
+  } else if (partition && !others_wait) {
+    limiter_->note_demand(*partition, {}, now_);
   }
   serve_and_unlock(std::move(lock));
   return granted;
@@ -196,6 +198,7 @@ void ConcurrencyLimit::release(Permit& permit) noexcept {
     // `now_` is that of the last call, and so a little early.
     sample.latency = between(slot.entry.sent, now_);
     const bool expired = sample.latency > scaled(between(slot.entry.sent, *slot.kept_until), 0.9);
+    sample.caller_left = true;
     sample.signal = expired ? LoadSignal::timed_out : LoadSignal::answered;
   }
   free_slot(permit, sample);

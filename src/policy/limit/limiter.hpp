@@ -31,6 +31,8 @@ struct LoadSample {
   LoadSignal signal = LoadSignal::nothing;
   /// Without the time that the caller or the driver took.
   Duration latency{};
+  /// The slot was kept after its caller had gone.
+  bool caller_left = false;
 };
 
 /// The calls that a limit can tell apart.

@@ -31,7 +31,7 @@ TEST(Vegas, AQuickRefusalDoesNotBecomeTheBaseline) {
 }
 
 TEST(Vegas, RecoversFromOneFreakishlyFastSample) {
-  const auto vegas = make_limiter(LimitAlgorithm::vegas, Random{1});
+  const auto vegas = make_vegas(usual_first_limit, Random{1});
   vegas->record({.latency = 0ns, .in_flight = 1});
   for (int i = 0; i < 700; ++i) {
     vegas->record({.latency = 10ms, .in_flight = vegas->limit()});

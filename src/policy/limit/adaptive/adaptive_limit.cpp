@@ -95,7 +95,11 @@ void AdaptiveLimit::release(const Entry& entry, const LoadSample& sample, TimePo
 
   Partition* own = partitions_.of(flow);
   if (answered || timed_out) {
-    const LatencySample measured{.sent = entry.sent, .latency = latency, .answered = answered};
+    const LatencySample measured{.sent = entry.sent,
+                                 .latency = latency,
+                                 .answered = answered,
+                                 .wanted = !sample.caller_left};
+    flow.add(entry.sequence, measured, now);
     measure(flow, measured, now);
     if (const auto finding = detect(flow, entry.sequence, measured, now)) {
       detector_ = {};
@@ -113,7 +117,6 @@ void AdaptiveLimit::release(const Entry& entry, const LoadSample& sample, TimePo
 }
 
 void AdaptiveLimit::measure(FlowState& flow, const LatencySample& sample, TimePoint now) {
-  flow.add(sample, now);
   const bool curable = tell_other_partitions(flow, sample, now);
   Partition* own = partitions_.of(flow);
   const bool guess = !flow.baseline.trusted();
@@ -122,7 +125,8 @@ void AdaptiveLimit::measure(FlowState& flow, const LatencySample& sample, TimePo
     // Neither a delay that a limit could remove nor one that makes callers give up is learned.
     const bool giving_up =
         seconds_between(flow.recent.timed_out_at(), now) < tuning::overdue_stretch * sample.latency;
-    flow.baseline.learn(sample.latency, (own == nullptr || guess) && !curable && !giving_up, now);
+    flow.baseline.learn(sample.latency, flow.load.queue_load(),
+                        (own == nullptr || guess) && !curable && !giving_up, now);
   }
   if (own != nullptr) {
     own->add_sample(flow, sample, now);
@@ -161,7 +165,9 @@ std::optional<QueueFinding> AdaptiveLimit::detect(FlowState& flow, std::uint64_t
                                       .sent = sample.sent.time_since_epoch() + probe_offset_,
                                       .latency = sample.latency,
                                       .uptime = seconds_between(start_, now)});
-  if (lowest && own == nullptr) {
+  // The probes of other guards would have emptied the queue.
+  if (lowest && own == nullptr &&
+      (!flow.baseline.trusted() || *lowest < tuning::queue_growth * flow.baseline.latency())) {
     flow.baseline.restart(*lowest);
     flow.recent.mark_sensitive(now);
     const double latency = std::max(flow.recent.mean(), *lowest * tuning::same_latency);
@@ -171,9 +177,21 @@ std::optional<QueueFinding> AdaptiveLimit::detect(FlowState& flow, std::uint64_t
                         .rate = flow.load.load() / latency,
                         .capacity = flow.load.load() * *lowest / latency};
   }
-  return flow.baseline.is_late(sample.latency)
-             ? detector_.add_late_answer(sample.latency, flow.baseline.latency(), load_, now)
-             : std::nullopt;
+  if (!flow.baseline.is_late(sample.latency)) {
+    return std::nullopt;
+  }
+  return detector_.add_late_answer(
+      {.flow = index_of(flow.flow),
+       .latency = sample.latency,
+       .baseline = flow.baseline.latency(),
+       .baseline_trusted = flow.baseline.trusted(),
+       .first_attempts_answered = flow.first_attempts.count() == tuning::least_samples,
+       .backlog = flow.load.backlog(),
+       .flow_load = flow.load.load(),
+       .usual_load = flow.usual.load(),
+       .usual_rate = flow.bypasses(sample.latency, now) ? 0 : flow.usual.rate(),
+       .load = load_},
+      now);
 }
 
 void AdaptiveLimit::review(TimePoint now) {

@@ -4,7 +4,7 @@
 
 namespace seawall::engine {
 
-void Baseline::learn(double latency, bool may_rise, TimePoint now) noexcept {
+void Baseline::learn(double latency, int in_flight, bool may_rise, TimePoint now) noexcept {
   if (window_.count() == 0) {
     window_start_ = now;
   }
@@ -15,8 +15,9 @@ void Baseline::learn(double latency, bool may_rise, TimePoint now) noexcept {
     samples_ = window_.count();
   }
   const double age = seconds_between(window_start_, now);
-  if (window_.count() >= tuning::least_samples && age >= tuning::harmless_delay &&
-      age >= std::exp(window_.mean())) {
+  // With fewer answers than there are attempts in flight, it might have only the quick ones.
+  if (window_.count() >= std::max(tuning::least_samples, in_flight) &&
+      age >= tuning::harmless_delay) {
     end_window(may_rise, now);
     window_ = {};
   }

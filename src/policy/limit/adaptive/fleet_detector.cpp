@@ -37,6 +37,10 @@ std::optional<double> FleetDetector::look_for_dip(const Answer& answer) noexcept
   const double phase =
       period_ > 0s ? in_seconds(answer.sent - next_probe_) / in_seconds(period_) : 1;
   if (phase < 0.5) {
+    // A far slower answer belongs to an earlier period, and this one's would be missing.
+    if (answer.latency > in_seconds(period_) / 4) {
+      return std::nullopt;
+    }
     if (phase > tuning::probe_length / 4 && phase < tuning::probe_length) {
       during_probe_.add(logarithm);
     } else if (phase < 0 || phase > 2 * tuning::probe_length) {

@@ -57,6 +57,7 @@ void FlowGroup::add_sample(const FlowState& flow, const LatencySample& sample,
   if (sample.answered) {
     follow(answer_latency_, sample.latency);
     answered_at_ = now;
+    served_at_ = sample.wanted ? now : served_at_;
     answered_through_ = std::max(answered_through_, sample.sent);
   }
 }

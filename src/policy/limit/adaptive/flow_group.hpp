@@ -40,6 +40,8 @@ class FlowGroup {
   /// When the last answer came, and when the newest attempt that has had one was sent.
   [[nodiscard]] TimePoint answered_at() const noexcept { return answered_at_; }
   [[nodiscard]] TimePoint answered_through() const noexcept { return answered_through_; }
+  /// When the last answer came whose caller was still there.
+  [[nodiscard]] TimePoint served_at() const noexcept { return served_at_; }
   /// The member with the latest sample, not counting the one that gave the very last. May be null.
   [[nodiscard]] const FlowState* peer() const noexcept { return peer_; }
 
@@ -74,6 +76,7 @@ class FlowGroup {
   double answer_latency_ = 0;
   double baseline_ = 0;
   TimePoint answered_at_;
+  TimePoint served_at_ = TimePoint::min();
   TimePoint answered_through_ = TimePoint::min();
   const FlowState* latest_ = nullptr;
   const FlowState* peer_ = nullptr;

@@ -81,6 +81,13 @@ int FlowLoad::sent_before(TimePoint time, bool with_abandoned) const noexcept {
   return count;
 }
 
+bool FlowLoad::oldest_in_flight(Sequence attempt) const noexcept {
+  while (attempt > begin_ && at(attempt - 1).state != State::in_flight) {
+    --attempt;
+  }
+  return attempt <= begin_;
+}
+
 TimePoint FlowLoad::silent_since() const noexcept {
   if (std::min(backlog(), queue_load()) < tuning::stalled_attempts) {
     return never;

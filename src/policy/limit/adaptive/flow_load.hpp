@@ -40,6 +40,7 @@ class FlowLoad {
   [[nodiscard]] int sent_before(TimePoint time, bool with_abandoned) const noexcept;
 
   [[nodiscard]] bool overtaken(Sequence attempt) const noexcept { return attempt < backlog_; }
+  [[nodiscard]] bool oldest_in_flight(Sequence attempt) const noexcept;
   /// When the newest attempt that has been answered was sent.
   [[nodiscard]] TimePoint answered_through() const noexcept { return answered_through_; }
   /// When the oldest attempt of the backlog was sent, or `never`.

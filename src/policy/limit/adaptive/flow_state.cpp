@@ -25,7 +25,8 @@ void RecentLatency::add(const LatencySample& sample, const Baseline& baseline,
 }
 
 void RecentLatency::mark_sensitive(TimePoint now) noexcept {
-  sensitive_until_ = after(now, from_seconds(tuning::late_memory));
+  sensitive_until_ = after(
+      now, from_seconds(std::max(tuning::late_memory, tuning::late_memory_latencies * mean())));
 }
 
 double FlowState::overdue_after() const noexcept {
@@ -38,8 +39,8 @@ double FlowState::stalled_for(TimePoint now) const noexcept {
   return silence > 0 && baseline.known() && silence > overdue_after() ? silence : 0;
 }
 
-// A caller who leaves early says nothing, unless most callers do. A guard that has seen nothing but
-// a long queue has no other way to tell.
+// A caller who leaves early says nothing, unless most do and none has waited longer. A guard that
+// has seen nothing but a long queue has no other way to tell.
 bool FlowState::left_a_queue(FlowLoad::Sequence attempt, LoadSignal signal,
                              double latency) const noexcept {
   if (load.overtaken(attempt)) {
@@ -47,21 +48,33 @@ bool FlowState::left_a_queue(FlowLoad::Sequence attempt, LoadSignal signal,
   }
   const bool most_leave = load.load() > 2 * load.in_flight();
   return baseline.is_late(latency) || (baseline.known() && signal == LoadSignal::timed_out) ||
-         (most_leave && latency > baseline.latency() / 2);
+         (most_leave && latency > baseline.latency() / 2 && load.oldest_in_flight(attempt));
 }
 
 void FlowState::note_slowdown(TimePoint now) noexcept {
   former_latency = baseline.latency();
   slower_since = now;
+  first_slow_attempt = load.backlog_since();
 }
 
 // The first answers after a slowdown are the quickest, so the baseline follows them up for a while.
-void FlowState::add(const LatencySample& sample, TimePoint now) noexcept {
+void FlowState::add(FlowLoad::Sequence sequence, const LatencySample& sample,
+                    TimePoint now) noexcept {
   if (sample.answered && slower_since != never) {
     const double highest = std::max(sample.latency, recent.mean());
     const bool settled = seconds_between(slower_since, now) > tuning::overdue_stretch * highest;
     baseline.restart(settled ? recent.mean() : highest);
     slower_since = settled ? never : slower_since;
+  }
+  // The same goes for a flow's very first answers. Its first attempts have no such bias.
+  if (sample.answered && sequence < tuning::least_samples) {
+    first_attempts.add(std::log(sample.latency));
+    // A guess that is too high is soon found out, and one that is too low only by a probe.
+    const double guess = first_attempts.mean() + first_attempts.error(0);
+    if (first_attempts.count() == tuning::least_samples && baseline.known() &&
+        guess > baseline.log_latency() + 2 * first_attempts.error(0)) {
+      baseline.restart(std::exp(guess));
+    }
   }
   recent.add(sample, baseline, now);
 }

@@ -18,6 +18,8 @@ struct LatencySample {
   /// In seconds, with `tuning::latency_floor`.
   double latency = 0;
   bool answered = true;
+  /// Whether its caller was still there for the answer.
+  bool wanted = true;
 };
 
 /// One flow's last few attempts, and how they compare with its baseline. Latencies are in seconds.
@@ -63,6 +65,11 @@ struct FlowState {
   [[nodiscard]] double backlog_age(TimePoint now) const noexcept {
     return seconds_between(load.backlog_since(), now);
   }
+  /// Whether some of its answers are still prompt, while others queue for `latency`.
+  [[nodiscard]] bool bypasses(double latency, TimePoint now) const noexcept {
+    return seconds_between(recent.prompt_at(), now) < latency / tuning::bypass_factor &&
+           baseline.latency() * tuning::bypass_factor < latency;
+  }
   [[nodiscard]] bool surging() const noexcept {
     return usual.recent_rate() > tuning::grown_factor * usual.rate();
   }
@@ -73,7 +80,7 @@ struct FlowState {
   /// It is held for having become slower, so its next answers set a new baseline.
   void note_slowdown(TimePoint now) noexcept;
   /// Learns from a sample, except for what only ordinary traffic can teach the baseline.
-  void add(const LatencySample& sample, TimePoint now) noexcept;
+  void add(FlowLoad::Sequence sequence, const LatencySample& sample, TimePoint now) noexcept;
 
   Flow flow;
   FlowLoad load;
@@ -81,6 +88,8 @@ struct FlowState {
   Baseline baseline;
   RecentLatency recent;
   FleetDetector fleet;
+  /// The logarithms of their latencies.
+  SampleMean first_attempts;
 
   std::optional<std::size_t> partition;
   /// Whether it is a culprit, with that partition to itself.
@@ -93,6 +102,8 @@ struct FlowState {
   /// Its baseline before `note_slowdown`, and when that was until the new one is settled.
   double former_latency = 0;
   TimePoint slower_since = never;
+  /// When the first of those slower attempts was sent.
+  TimePoint first_slow_attempt = never;
   /// How many more of its last attempts were slower than the queue explains than were not.
   int unexplained_attempts = 0;
 };

@@ -45,7 +45,21 @@ void Partition::add_sample(const FlowState& flow, const LatencySample& sample,
   active_at_ = sample.answered ? now : active_at_;
   if (queue_) {
     note_queue_step(queue_->add_sample(flow, sample, now), now);
+  } else if (queues_under_protective_limit(flow, sample)) {
+    limit_queue({.limit = std::max(group_.load() / 2.0, 1.0),
+                 .stretch = std::log(group_.latency() / group_.baseline())},
+                now);
   }
+}
+
+// The protective limit keeps the load level, so no queue would be seen to grow.
+bool Partition::queues_under_protective_limit(const FlowState& flow,
+                                              const LatencySample& sample) const noexcept {
+  return flow.baseline.trusted() &&
+         sample.sent > std::max(group_.opened(), protective_.harm_at()) &&
+         std::min(sample.latency, group_.latency()) >
+             tuning::severe_stretch * (group_.baseline() + tuning::harmless_delay) &&
+         group_.load() > tuning::victim_slots + group_.usual_load();
 }
 
 void Partition::add_refusal(const FlowState& flow, TimePoint sent, TimePoint now) noexcept {
@@ -56,7 +70,10 @@ void Partition::add_refusal(const FlowState& flow, TimePoint sent, TimePoint now
 
 void Partition::run_probes(Duration offset, TimePoint now) noexcept {
   if (queue_) {
-    note_queue_step(queue_->run_probes(offset, now), now);
+    // A zone's own guards must not see a probe of spillover, and take it for one of their own kind.
+    const Duration apart =
+        kind_ == Kind::spillover ? from_seconds(tuning::spillover_probe_shift) : Duration{};
+    note_queue_step(queue_->run_probes(offset + apart, now), now);
   }
 }
 

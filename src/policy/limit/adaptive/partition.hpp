@@ -84,6 +84,8 @@ class Partition {
  private:
   [[nodiscard]] double trial_interval(TimePoint now) const noexcept;
   [[nodiscard]] double slot_time(TimePoint now) const noexcept;
+  [[nodiscard]] bool queues_under_protective_limit(const FlowState& flow,
+                                                   const LatencySample& sample) const noexcept;
   void note_queue_step(LimitReason reason, TimePoint now) noexcept;
 
   Kind kind_;

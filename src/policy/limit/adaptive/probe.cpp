@@ -37,11 +37,10 @@ void Probe::note_load(int load, TimePoint now) noexcept {
   }
 }
 
-bool Probe::add(TimePoint sent, double stretch) noexcept {
+void Probe::add(TimePoint sent, double stretch) noexcept {
   if (sent >= measured_from_ && sent < end_) {
     result_.stretch.add(stretch);
   }
-  return sent >= start_ && sent < end_;
 }
 
 std::optional<Probe::Result> Probe::take_result(TimePoint now) noexcept {

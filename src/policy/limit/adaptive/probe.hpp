@@ -33,8 +33,10 @@ class Probe {
   }
   /// Call it whenever an attempt ends.
   void note_load(int load, TimePoint now) noexcept;
-  /// Returns whether the probe has affected the attempt, which then says nothing about the limit.
-  bool add(TimePoint sent, double stretch) noexcept;
+  /// For when the baseline that they were measured against has changed.
+  void discard_samples() noexcept { result_.stretch = {}; }
+  /// Counts if the attempt was sent during a probe.
+  void add(TimePoint sent, double stretch) noexcept;
   /// Yields each result once, when the slower attempts have had time to end. A probe with too few
   /// samples leaves them to the next.
   [[nodiscard]] std::optional<Result> take_result(TimePoint now) noexcept;

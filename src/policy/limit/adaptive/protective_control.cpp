@@ -30,13 +30,12 @@ LimitReason ProtectiveControl::take_step(const Situation& situation, TimePoint n
   const bool measured = window_.count() > 0;
   stretch_ = measured ? window_.mean() : 1;
   if (measured) {
-    compare_slowdowns(situation.slot_time, now);
+    compare_slowdowns(situation.others, situation.slot_time, now);
   }
   const Backlogs backlogs = look_at(situation.others, now);
   const bool needed = group_.needed_at() > window_start_;
   const bool answering =
-      group_.answered_at() > group_.opened() &&
-      seconds_between(group_.answered_at(), now) < tuning::overdue_stretch * group_.latency();
+      seconds_between(group_.served_at(), now) < tuning::overdue_stretch * group_.latency();
   const bool others_well =
       (all_slower_ || !backlogs.waiting) && (measured || !backlogs.any_sensitive);
   // A fixed number of callers shows its demand by waiting, and not by its rate.
@@ -92,14 +91,20 @@ ProtectiveControl::Backlogs ProtectiveControl::look_at(Flows others, TimePoint n
   return found;
 }
 
-void ProtectiveControl::compare_slowdowns(double slot_time, TimePoint now) noexcept {
+void ProtectiveControl::compare_slowdowns(Flows others, double slot_time, TimePoint now) noexcept {
   // Others that were well while the partition was slow did not slow along with it.
   const bool long_after = seconds_between(group_.opened(), now) >
                           std::max(tuning::grace, tuning::overdue_stretch * slot_time);
+  const FlowState& own = *group_.flows().front();
+  const bool slowed_first = std::ranges::any_of(others, [&](const FlowState* other) {
+    return other->recent.sensitive(now) && other->recent.late_at() > other->recent.prompt_at() &&
+           seconds_between(own.first_slow_attempt, other->recent.prompt_at()) >
+               std::max(other->baseline.late_after(), own.former_latency * tuning::late_stretch);
+  });
   others_were_well_ =
-      others_were_well_ || (long_after && !all_slower_) ||
+      others_were_well_ || slowed_first || (long_after && !all_slower_) ||
       (window_.count() >= tuning::recent_samples && stretch_ < tuning::queue_growth);
-  const double former = group_.flows().front()->former_latency;
+  const double former = own.former_latency;
   // The others' stretch is counted with `harmless_delay`, which makes it smaller.
   all_slower_ = former > 0 && !others_were_well_ && !group_.surging() &&
                 stretch_ * 3 > slot_time / former && stretch_ < 2 * slot_time / former;

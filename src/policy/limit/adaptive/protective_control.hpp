@@ -56,7 +56,7 @@ class ProtectiveControl {
   };
 
   [[nodiscard]] Backlogs look_at(Flows others, TimePoint now) noexcept;
-  void compare_slowdowns(double slot_time, TimePoint now) noexcept;
+  void compare_slowdowns(Flows others, double slot_time, TimePoint now) noexcept;
 
   const FlowGroup& group_;
   std::optional<ProtectiveLimit> state_;

@@ -23,7 +23,10 @@ LimitReason QueueControl::add_sample(const FlowState& flow, const LatencySample&
     before_.add(stretch);
     state_.stretch_then = before_.mean() - flow.baseline.variance();
   }
-  if (!settled(sample.sent, now) || (sample.answered && probe_.add(sample.sent, stretch))) {
+  if (sample.answered) {
+    probe_.add(sample.sent, stretch);
+  }
+  if (!settled(sample.sent, now)) {
     return LimitReason::no_evidence;
   }
   window_.stretch.add(stretch);
@@ -40,24 +43,28 @@ LimitReason QueueControl::add_refusal(const FlowState& flow, TimePoint sent,
   return step_if_due(flow.baseline, now);
 }
 
-// After a deep cut, a window waits for the load to fall, and then for each slot to be used once.
-// Before that it would see the old queue, or only the quickest answers.
+// After a deep cut or a probe, a window waits for the load to settle, and then for each slot to be
+// used once. Before that it would see the old queue, or only the slowest or quickest answers.
 bool QueueControl::settled(TimePoint sent, TimePoint now) noexcept {
-  if (drained_at_ == never && (group_.queue_load() < state_.limit + 1 || sent > cut_at_)) {
-    drained_at_ = now;
-    unsettled_ = std::min(group_.in_flight(), static_cast<int>(state_.limit));
-  }
-  if (drained_at_ != never && unsettled_ == 0) {
+  const bool drained = group_.queue_load() < state_.limit + 1 || sent > cut_at_;
+  if (drained_at_ == never || probe_.limit(now)) {
+    drained_at_ = drained ? std::min(drained_at_, now) : drained_at_;
+    unsettled_ =
+        static_cast<int>(std::min(state_.limit, 1.0 * group_.queue_load() + group_.waiting()));
+  } else if (unsettled_ == 0) {
     return true;
+  } else {
+    --unsettled_;
   }
-  unsettled_ -= drained_at_ != never ? 1 : 0;
   window_ = {.start = now};
   return false;
 }
 
 double QueueControl::target() const noexcept {
   if (standing_ == Standing::spillover) {
-    return std::log(tuning::spillover_stretch);
+    return std::log(tuning::spillover_stretch +
+                    tuning::spillover_queued_attempts / std::max(state_.limit, 1.0)) +
+           group_.flows().front()->baseline.error();
   }
   const double allowance = standing_ == Standing::ordinary ? 1 : tuning::favoured_allowance;
   return std::log(allowance * target_stretch(state_.limit, group_.baseline_trusted()));
@@ -65,7 +72,9 @@ double QueueControl::target() const noexcept {
 
 LimitReason QueueControl::step_if_due(const Baseline& latest, TimePoint now) noexcept {
   const SampleMean& stretch = window_.stretch;
-  const double latencies = seconds_between(window_.start, now) / group_.latency();
+  // By Little's law, each turn of the slots takes one mean latency.
+  const double latencies = (stretch.count() + window_.refusals) /
+                           std::clamp(group_.queue_load() + 1.0, 1.0, std::max(state_.limit, 1.0));
   // A small limit would take too long to gather many samples. A new baseline needs them, though.
   const double enough = stretch.mean() < 0
                             ? tuning::least_samples
@@ -110,12 +119,15 @@ QueueWindow QueueControl::summarise(const Baseline& latest) const noexcept {
       .refusals = window_.refusals / ends,
       .target = target(),
       .floor = standing_ == Standing::victim ? tuning::victim_slots + 2 * group_.usual_load() : 0,
-      .reached =
-          group_.needed_at() > window_.start && state_.limit < tuning::steepest_rise * other_limit_,
+      .reached = group_.needed_at() > window_.start &&
+                 state_.limit < tuning::steepest_rise * other_limit_ &&
+                 (trusted || standing_ != Standing::spillover),
       .baseline_trusted = trusted,
       .may_accept_slower = !verified_ && steps_ <= tuning::verifying_steps && trusted &&
                            standing_ == Standing::ordinary &&
-                           stretch.variance() > tuning::kept_variance * latest.variance()};
+                           stretch.variance() > tuning::kept_variance * latest.variance(),
+      .yields = standing_ == Standing::spillover,
+      .slow_start = standing_ == Standing::spillover && steps_ <= 2 * tuning::verifying_steps};
 }
 
 void QueueControl::revise_baselines(LimitReason reason, const QueueWindow& window,
@@ -127,6 +139,7 @@ void QueueControl::revise_baselines(LimitReason reason, const QueueWindow& windo
       (reason == LimitReason::long_queue && !set_by_probe_ && group_.shedding(now));
   if (disproved && group_.baseline_raised()) {
     group_.change_baselines([](Baseline& baseline) { baseline.retract(); });
+    probe_.discard_samples();
   } else if (reason == LimitReason::slower || reason == LimitReason::quicker) {
     set_by_probe_ = false;
     // A window is more likely to be found quicker when chance has made it so.
@@ -161,6 +174,10 @@ LimitReason QueueControl::apply_probe(const Probe::Result& result) noexcept {
   const double stretch = result.stretch.mean();
   const double error = std::hypot(result.stretch.error(first.variance()), first.error());
   const double margin = tuning::significant * error;
+  // Other guards may have sat out a probe that is not common, but a rough baseline is the greater
+  // evil.
+  const bool all_cut =
+      (result.common || first.error() > tuning::wanted_error) && standing_ != Standing::spillover;
   cap_ = HUGE_VAL;
   confirmed_ = stretch > -margin / 2 && stretch < margin;
 
@@ -172,13 +189,13 @@ LimitReason QueueControl::apply_probe(const Probe::Result& result) noexcept {
   }
   if (std::abs(stretch) < margin) {
     state_ = {.limit = state_.limit};
-    if (result.common || stretch < (first.trusted() ? error : 0)) {
+    if (all_cut || stretch < (first.trusted() ? error : 0)) {
       group_.change_baselines(
           [&](Baseline& baseline) { baseline.refine(stretch, result.stretch.count()); });
     }
     return LimitReason::no_evidence;
   }
-  const bool may_rise = !queue_shown && (result.common || state_.held) && last_.timeouts == 0 &&
+  const bool may_rise = !queue_shown && (all_cut || state_.held) && last_.timeouts == 0 &&
                         standing_ != Standing::favoured && standing_ != Standing::victim;
   if (stretch > 0 && !may_rise) {
     return LimitReason::no_evidence;
@@ -196,6 +213,7 @@ void QueueControl::shift_baselines(double stretch) noexcept {
     }
   });
   last_.stretch -= stretch;
+  probe_.discard_samples();
   window_ = {.start = window_.start};
 }
 

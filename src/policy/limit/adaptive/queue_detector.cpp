@@ -8,30 +8,74 @@
 
 namespace seawall::engine {
 
-std::optional<QueueFinding> QueueDetector::add_late_answer(double latency, double baseline,
-                                                           int load, TimePoint now) noexcept {
+std::optional<QueueFinding> QueueDetector::add_late_answer(const LateAnswer& answer,
+                                                           TimePoint now) noexcept {
+  const auto by_latency = watch_latency(answer, now);
+  return by_latency ? by_latency : watch_backlog(answer, now);
+}
+
+// The quick way to see a queue that is served in order. A dependency that is only slower has a
+// large backlog too, but that stops growing with its first answers.
+std::optional<QueueFinding> QueueDetector::watch_backlog(const LateAnswer& answer,
+                                                         TimePoint now) noexcept {
+  const bool large = answer.backlog > tuning::large_backlog * std::max(answer.usual_load, 1.0) &&
+                     !answer.maybe_long_call();
+  if (backlog_ && answer.flow != backlog_->first.flow &&
+      answer.backlog < 2 * backlog_->first.backlog &&
+      seconds_between(backlog_->since, now) < tuning::overdue_stretch * answer.latency) {
+    return std::nullopt;
+  }
+  if (!large || !backlog_ || answer.flow != backlog_->first.flow ||
+      answer.backlog < backlog_->first.backlog) {
+    backlog_ = large ? std::optional{LargeBacklog{answer, now}} : std::nullopt;
+    return std::nullopt;
+  }
+  const LateAnswer& first = backlog_->first;
+  const double rate =
+      ++backlog_->answers / std::max(seconds_between(backlog_->since, now), tuning::latency_floor);
+  if (backlog_->answers < tuning::recent_samples ||
+      answer.latency < tuning::overdue_stretch * answer.baseline ||
+      answer.latency < tuning::queue_growth * first.latency ||
+      answer.backlog <
+          tuning::queue_growth * first.backlog + tuning::significant * std::sqrt(first.backlog)) {
+    return std::nullopt;
+  }
+  return QueueFinding{.latency = answer.latency,
+                      .first_latency = first.latency,
+                      .rate = rate,
+                      .capacity = rate * answer.baseline};
+}
+
+std::optional<QueueFinding> QueueDetector::watch_latency(const LateAnswer& answer,
+                                                         TimePoint now) noexcept {
   if (window_.start == never) {
     window_.start = now;
     return std::nullopt;
   }
-  window_.stretch.add(std::log(latency / baseline));
-  window_.latency.add(std::log(latency));
-  window_.work += baseline;
+  window_.stretch.add(std::log(answer.latency / answer.baseline));
+  window_.latency.add(std::log(answer.latency));
+  window_.time += answer.latency;
+  window_.work += answer.baseline;
   window_.length = seconds_between(window_.start, now);
-  window_.load = load;
+  window_.load = answer.load;
   const double mean = std::exp(window_.latency.mean());
   if (window_.stretch.count() < tuning::least_samples ||
       window_.length < std::max(tuning::harmless_delay, mean / 4)) {
     return std::nullopt;
   }
   const Window before = std::exchange(last_, std::exchange(window_, {.start = now}));
-  if (!compare_with_mark(before)) {
+  growing_windows_ = compare_with_mark(before) ? growing_windows_ + 1 : 0;
+  // So few answers may also be the first of a dependency that has become far slower.
+  const bool doubtful = last_.rate() < answer.usual_rate / 4 || answer.maybe_long_call();
+  if (growing_windows_ < (doubtful ? tuning::significant : 1)) {
     return std::nullopt;
   }
   return QueueFinding{.latency = mean,
                       .first_latency = std::exp(mark_->latency.mean()),
                       .rate = last_.rate(),
-                      .capacity = last_.work / last_.length};
+                      .capacity = answer.maybe_long_call()
+                                      ? std::max(last_.work, last_.time / 2) / last_.length
+                                      : last_.work / last_.length};
 }
 
 // Returns whether the last window shows a queue, and moves the mark if it shows that there is none.
@@ -40,7 +84,11 @@ bool QueueDetector::compare_with_mark(const Window& before) noexcept {
   const double later = last_.stretch.mean() - mark.stretch.mean();
   const double faster = std::log(last_.rate() / mark.rate());
   const double rate_error = std::sqrt(1.0 / last_.stretch.count() + 1.0 / mark.stretch.count());
-  if (last_.load <= mark.load || later < 0 || faster > later + rate_error) {
+  // A queue delays all alike, and cannot grow by more than the time that has passed. When a new
+  // kind of slow call joins in, neither holds.
+  const bool other_kind = last_.mean() - before.mean() > last_.length + before.length ||
+                          last_.mean() > tuning::late_stretch * std::exp(last_.latency.mean());
+  if (other_kind || last_.load <= mark.load || later < 0 || faster > later + rate_error) {
     mark_ = last_;
     return false;
   }
@@ -53,7 +101,7 @@ bool QueueDetector::compare_with_mark(const Window& before) noexcept {
   const bool steadily = before.stretch.mean() > mark.stretch.mean() + later / 4 &&
                         before.load > mark.load && last_.load > before.load &&
                         last_.rate() < before.rate() * tuning::queue_growth;
-  return grown && steadily;
+  return grown && steadily && last_.mean() > tuning::same_latency * mark.mean();
 }
 
 std::optional<QueueFinding> QueueDetector::add_timeout(std::size_t flow, double latency,

@@ -27,9 +27,30 @@ struct QueueFinding {
 /// and they get later and later. Not thread-safe.
 class QueueDetector {
  public:
-  /// `load` is the attempts of all flows that the dependency may be working on.
-  [[nodiscard]] std::optional<QueueFinding> add_late_answer(double latency, double baseline,
-                                                            int load, TimePoint now) noexcept;
+  struct LateAnswer {
+    std::size_t flow = 0;
+    double latency = 0;
+    double baseline = 0;
+    /// Of its flow.
+    bool baseline_trusted = true;
+    bool first_attempts_answered = true;
+    int backlog = 0;
+    int flow_load = 0;
+    double usual_load = 0;
+    /// Zero while it has prompt answers too, since those are an unknown part of that rate.
+    double usual_rate = 0;
+    /// The attempts of all flows that the dependency may be working on.
+    int load = 0;
+
+    /// With no baseline to go by, calls that simply take long look like a growing queue. But they
+    /// are not answered in order.
+    [[nodiscard]] bool maybe_long_call() const noexcept {
+      return !baseline_trusted && (!first_attempts_answered || 2 * backlog < flow_load);
+    }
+  };
+
+  [[nodiscard]] std::optional<QueueFinding> add_late_answer(const LateAnswer& answer,
+                                                            TimePoint now) noexcept;
   /// For an attempt of that flow which nothing had overtaken.
   [[nodiscard]] std::optional<QueueFinding> add_timeout(std::size_t flow, double latency,
                                                         TimePoint now) noexcept;
@@ -41,20 +62,36 @@ class QueueDetector {
     /// Both hold logarithms.
     SampleMean stretch{};
     SampleMean latency{};
+    /// The sums of the latencies, and of the baselines.
+    double time = 0;
     double work = 0;
     TimePoint start = never;
     double length = 0;
     int load = 0;
 
+    [[nodiscard]] double mean() const noexcept { return time / latency.count(); }
     [[nodiscard]] double rate() const noexcept { return stretch.count() / length; }
   };
 
+  /// The first late answer of one flow since its backlog has been large, and what has followed.
+  struct LargeBacklog {
+    LateAnswer first{};
+    TimePoint since{};
+    int answers = 0;
+  };
+
+  [[nodiscard]] std::optional<QueueFinding> watch_backlog(const LateAnswer& answer,
+                                                          TimePoint now) noexcept;
+  [[nodiscard]] std::optional<QueueFinding> watch_latency(const LateAnswer& answer,
+                                                          TimePoint now) noexcept;
   [[nodiscard]] bool compare_with_mark(const Window& before) noexcept;
 
   Window window_;
   Window last_;
   /// The window since which late answers have been getting later faster than their rate has risen.
   std::optional<Window> mark_;
+  int growing_windows_ = 0;
+  std::optional<LargeBacklog> backlog_;
 
   int timeouts_ = 0;
   std::size_t timing_out_ = 0;

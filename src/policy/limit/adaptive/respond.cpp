@@ -10,8 +10,12 @@ namespace {
 
 using Sign = QueueFinding::Sign;
 
+bool any_draining(const PartitionSet& partitions, TimePoint now) {
+  return partitions.any([now](const Partition& each) { return each.draining(now); });
+}
+
 bool hold_hog(PartitionSet& partitions, Flows flows, const FlowState& victim, TimePoint now) {
-  if (partitions.any([now](const Partition& each) { return each.draining(now); })) {
+  if (any_draining(partitions, now)) {
     return false;
   }
   FlowState* hog = find_hog(flows, victim);
@@ -99,8 +103,7 @@ std::vector<FlowState*> assign_blame(PartitionSet& partitions, Flows flows,
 double revise_baseline(Partition& own, FlowState& flow, const QueueFinding& finding,
                        TimePoint now) {
   // Answers that are still prompt bypass the queue, so only the others are measured from now on.
-  if (seconds_between(flow.recent.prompt_at(), now) < finding.latency / tuning::bypass_factor &&
-      flow.baseline.latency() * tuning::bypass_factor < finding.first_latency) {
+  if (flow.bypasses(finding.latency, now)) {
     own.change_load(flow, now,
                     [&] { flow.bypass_below = finding.first_latency / tuning::bypass_factor; });
     flow.baseline.restart(finding.first_latency);
@@ -129,7 +132,9 @@ QueueControl::Start first_limit(const PartitionSet& partitions, const Partition&
   const bool trusted = group.baseline_trusted();
   const double served = std::max({capacity, trusted ? group.usual_load() : 0, 1.0});
   const double most =
-      std::max(group.load() / (finding.sign == Sign::other_guards ? 1.0 : 2.0), 1.0);
+      std::max(finding.sign == Sign::other_guards ? std::max(1.0 * group.load(), served)
+                                                  : group.load() / 2.0,
+               1.0);
   double limit = std::max(served * (trusted ? target_stretch(served) : 1), 2.0);
   if (own.protects_others()) {
     limit = most;
@@ -195,7 +200,8 @@ void respond_to_victims(PartitionSet& partitions, Flows flows, TimePoint since, 
     }
     return;
   }
-  if (hold_culprits(partitions, flows, *stuck, true, now) || stuck->isolated) {
+  if (hold_culprits(partitions, flows, *stuck, true, now) || stuck->isolated ||
+      any_draining(partitions, now)) {
     return;
   }
   // Each further attempt of a flow that is stuck by itself may take a worker from the rest.

@@ -28,7 +28,7 @@ double correction(double distance, double error) {
 
 /// Whether the limit has been halved, and latency has not followed it down.
 bool cut_had_no_effect(const QueueLimit& state, const QueueWindow& window) {
-  return state.limit <= state.cut_from / 2 &&
+  return state.limit <= state.cut_from / 2 && !(window.yields && state.limit > 1) &&
          window.stretch > std::log(target_stretch(state.cut_from)) &&
          window.stretch - state.stretch_then >
              tuning::least_effect * std::log(state.limit / state.cut_from);
@@ -48,12 +48,13 @@ LimitStep<QueueLimit> hold(QueueLimit state, const QueueWindow& window) {
 }
 
 LimitStep<QueueLimit> cut(QueueLimit state, const QueueWindow& window, bool afresh) {
-  if (afresh || state.cut_from == 0) {
+  const bool proven = !afresh && state.limit <= state.cut_from / 2 &&
+                      window.stretch > std::log(tuning::highest_stretch);
+  if (afresh || state.limit <= state.cut_from / 2 || state.cut_from == 0) {
     state = {.limit = state.limit, .cut_from = state.limit, .stretch_then = window.stretch};
   }
-  // Until halving is seen to work, it goes no lower.
-  const double half = state.cut_from / 2;
-  const double least = state.limit > half ? half / state.limit : 0;
+  // Until this halving is seen to work, it goes no lower, unless the last one has just worked.
+  const double least = proven ? 0 : state.cut_from / 2 / state.limit;
   return scale(state, std::max(least, correction(window.target - window.stretch, window.error)),
                LimitReason::long_queue);
 }
@@ -66,7 +67,9 @@ LimitStep<QueueLimit> raise(double limit, const QueueWindow& window) {
     return {{.limit = limit}, LimitReason::no_evidence};
   }
   const bool no_queue = window.stretch + window.error < window.target / 3;
-  const double factor = correction(window.target - window.stretch, window.error);
+  const double factor = window.slow_start
+                            ? tuning::steepest_rise
+                            : correction(window.target - window.stretch, window.error);
   return scale({.limit = limit}, std::max(factor, no_queue ? std::exp(window.target) : 1),
                LimitReason::short_queue);
 }
@@ -95,7 +98,9 @@ LimitStep<ProtectiveLimit> relax(ProtectiveLimit state, const ProtectiveWindow& 
 
   const double steps = std::min(window.length / tuning::protective_window, 4.0);
   const bool cautious = window.slow || window.stretch > tuning::same_latency;
-  const double quick = steps * tuning::protective_rise / (cautious ? 2 : 1);
+  const double quick =
+      std::min(steps * tuning::protective_rise / (cautious ? 2 : 1),
+               tuning::steepest_protective_rise * window.length / window.slot_time);
   const double careful =
       std::ldexp(tuning::careful_rise, -state.relapses) * window.length / window.slot_time;
   return {{.limit = state.limit * (1 + (near_harm ? std::min(careful, quick) : quick)),
@@ -118,7 +123,11 @@ LimitStep<ProtectiveLimit> give_way(ProtectiveLimit state, const ProtectiveWindo
   }
   state.trend = severe ? Trend::falling_from_severe_harm : std::max(state.trend, Trend::falling);
 
-  double lower = std::min(state.limit, std::max(window.load, 1.0)) * tuning::protective_cut;
+  const double present = std::min(state.limit, std::max(window.load, 1.0));
+  // A long delay needs a deep cut, but that stops at the usual load.
+  const double deep =
+      present * std::max(tuning::severe_stretch / 2 / window.stretch, tuning::deepest_cut);
+  double lower = std::min(present * tuning::protective_cut, std::max(deep, window.usual_load));
   // Slow attempts take long to leave, so the cut is deep. It is soon undone if it can be.
   if (window.slow && (first || (severe && draining))) {
     lower = std::min(lower, window.usual_load);

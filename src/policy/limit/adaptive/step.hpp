@@ -59,6 +59,10 @@ struct QueueWindow {
   bool baseline_trusted = true;
   /// Whether a higher latency may be accepted without a probe.
   bool may_accept_slower = false;
+  /// Whether it goes down to one attempt even if that does not lower latency.
+  bool yields = false;
+  /// Whether it began far too low on purpose, and doubles while latency is under the target.
+  bool slow_start = false;
 };
 
 /// The stretch that a limit of this size aims at.

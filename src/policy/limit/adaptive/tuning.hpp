@@ -23,8 +23,10 @@ inline constexpr double same_latency = 1.25;
 inline constexpr double late_stretch = 2;
 /// An attempt is overdue at this stretch, or more if its flow's latencies vary widely.
 inline constexpr double overdue_stretch = 4;
-/// A flow whose answers were late counts as sensitive to the queue for this long.
+/// A flow whose answers were late counts as sensitive to the queue for this long, and for
+/// this many of their latencies.
 inline constexpr double late_memory = 10;
+inline constexpr double late_memory_latencies = 8;
 
 // What is learned
 
@@ -50,6 +52,8 @@ inline constexpr double abandoned_memory = 60;
 
 /// A queue is found when late answers have become this much later while their rate has not risen,
 inline constexpr double queue_growth = 1.5;
+/// or when the backlog is over this many times the usual load and grows from answer to answer,
+inline constexpr double large_backlog = 8;
 /// or when this many attempts have timed out with nothing overtaking them.
 inline constexpr int telling_timeouts = 4;
 /// A flow has stalled when this many attempts are overdue, and there has been no reply at all.
@@ -102,8 +106,10 @@ inline constexpr double favoured_allowance = 1.5;
 /// A culprit's victim may always have this many attempts, beside twice its usual number.
 inline constexpr double victim_slots = 4;
 /// Spillover aims lower than any limit of the zone's own callers, and so gives way to them.
-inline constexpr double spillover_stretch = 1.2;
-inline constexpr double first_spillover_limit = 8;
+inline constexpr double spillover_stretch = 1.15;
+inline constexpr double spillover_queued_attempts = 0.4;
+/// It measures its baseline at this limit, which should add no queue to a zone with little room.
+inline constexpr double first_spillover_limit = 3;
 /// A window lasts from the first to the second number of latencies, and ends between them when its
 /// mean is known within this relative error, or is clearly off the target.
 inline constexpr double least_window_latencies = 2;
@@ -139,6 +145,8 @@ inline constexpr double probe_length = 0.1;
 /// probe has agreed with the baseline.
 inline constexpr double probe_depth = 0.8;
 inline constexpr double doubting_probe_depth = 0.5;
+/// Spillover probes this much later, which is one or two thirds of any period.
+inline constexpr double spillover_probe_shift = (1 << 20) / 3.0;
 /// A lower one would yield too few samples.
 inline constexpr double least_probe_limit = 0.25;
 
@@ -157,7 +165,9 @@ inline constexpr double protective_cut = 0.85;
 /// share in each of its latencies, since a slot that is given out stays taken for that long.
 inline constexpr double protective_rise = 0.1;
 inline constexpr double careful_rise = 0.03;
-/// That is halved each time that the harm was severe again, up to this many times.
+/// However slow it is, it rises by no more than this many times itself in one of its latencies.
+inline constexpr double steepest_protective_rise = 3;
+/// The careful rise is halved each time that the harm was severe again, up to this many times.
 inline constexpr int most_relapses = 4;
 
 // Lifting, and trials

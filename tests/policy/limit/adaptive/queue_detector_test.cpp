@@ -13,9 +13,9 @@ std::optional<QueueFinding> watch(const auto& latency, const auto& load) {
   QueueDetector detector;
   for (int i = 0; i < 1600; ++i) {
     const double time = i / 800.0;
-    if (const auto found =
-            detector.add_late_answer(latency(time), usual, static_cast<int>(load(time)),
-                                     first_answer + from_seconds(time))) {
+    if (const auto found = detector.add_late_answer(
+            {.latency = latency(time), .baseline = usual, .load = static_cast<int>(load(time))},
+            first_answer + from_seconds(time))) {
       return found;
     }
   }
@@ -34,6 +34,23 @@ TEST(QueueDetector, AServiceThatIsOnlySlowerOrABurstThatDrainsIsNoQueue) {
   EXPECT_FALSE(watch([](double) { return 0.5; }, [](double) { return 400; }));
   EXPECT_FALSE(watch([](double time) { return 0.05 + time; },
                      [](double time) { return 1700 - 800 * time; }));
+}
+
+TEST(QueueDetector, ABacklogThatGrowsFromAnswerToAnswerShowsAQueueWithinAFewAnswers) {
+  for (const int growth : {0, 10}) {
+    QueueDetector detector;
+    std::optional<QueueFinding> found;
+    for (int i = 0; i < 6 && !found; ++i) {
+      const int backlog = 20 + growth * i;
+      found = detector.add_late_answer({.latency = 1 + i / 4.0,
+                                        .baseline = 0.25,
+                                        .backlog = backlog,
+                                        .usual_load = 1,
+                                        .load = backlog},
+                                       first_answer + i * 500ms);
+    }
+    EXPECT_EQ(found.has_value(), growth > 0);
+  }
 }
 
 TEST(QueueDetector, FourTimeoutsShowAQueueUnlessTheirFlowIsAnsweredBetweenThem) {

@@ -17,6 +17,7 @@ load:
   - {name: image, to: app, operation: image, rate: 300/s, timeout: 600ms}
 faults: {kind: delay, service: app, operation: voucher, slowdown: 1000, at: 5s}
 steady: off
+min_hits: 3
 hypothesis:
   - {load: product, from: 5s, success: 99%}
 variants:
