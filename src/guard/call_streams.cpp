@@ -31,7 +31,6 @@ std::optional<KeptSlots> Call::keep_slots(AttemptId attempt, TimePoint now) {
                  .bulkhead = std::move(state.bulkhead_permit)};
   if (state.limit_permit.outlasts_caller()) {
     kept.limit = std::move(state.limit_permit);
-    kept.limit.keep_until(kept.until);
   }
   return kept;
 }

@@ -15,6 +15,14 @@ struct KeptSlots {
   KeyLimit::Permit dependency_key{};
   ConcurrencyLimit::Permit bulkhead{};
   ConcurrencyLimit::Permit limit{};
+
+  /// Tells the limit for how long the dependency worked: it is done now, unless `until` has come.
+  void settle(TimePoint now) {
+    limit.settle({.signal = now < until ? LoadSignal::answered : LoadSignal::timed_out,
+                  .latency = between(limit.granted_at(), now),
+                  .caller_left = true},
+                 now);
+  }
 };
 
 }  // namespace seawall::engine

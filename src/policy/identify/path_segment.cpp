@@ -67,7 +67,12 @@ bool is_plain(std::string_view segment) noexcept {
 }
 
 bool looks_like_parameter(std::string_view segment) noexcept {
-  if (segment.size() > longest_fixed_segment) {
+  // Separators may cut a base64url token into pieces that each pass for a word.
+  const auto capitals = std::ranges::count_if(segment, is_capital);
+  const bool mixed_case =
+      std::ssize(segment) >= shortest_token && 3 * capitals > std::ssize(segment) &&
+      std::ranges::any_of(segment, [](char each) { return is_letter(each) && !is_capital(each); });
+  if (segment.size() > longest_fixed_segment || mixed_case) {
     return true;
   }
   bool has_letter = false;

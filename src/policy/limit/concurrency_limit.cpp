@@ -193,15 +193,7 @@ void ConcurrencyLimit::settle(Permit& permit, const LoadSample& sample, TimePoin
 
 void ConcurrencyLimit::release(Permit& permit) noexcept {
   Lock lock{mutex_};
-  LoadSample sample;
-  if (const Permit::Slot& slot = permit.slot_; slot.kept_until) {
-    // `now_` is that of the last call, and so a little early.
-    sample.latency = between(slot.entry.sent, now_);
-    const bool expired = sample.latency > scaled(between(slot.entry.sent, *slot.kept_until), 0.9);
-    sample.caller_left = true;
-    sample.signal = expired ? LoadSignal::timed_out : LoadSignal::answered;
-  }
-  free_slot(permit, sample);
+  free_slot(permit, {});
   serve_and_unlock(std::move(lock));
 }
 
@@ -266,10 +258,23 @@ WaitQueue& ConcurrencyLimit::queue_for(Flow flow) {
   return *queue;
 }
 
+// One whose flow has gone to another partition follows it there, so as not to hold up the rest.
+ConcurrencyLimit::Waiter* ConcurrencyLimit::next_in(WaitQueue& queue) {
+  while (auto* waiter = static_cast<Waiter*>(queue.next(now_))) {
+    if (has_room(waiter->claim_.flow) || &queue_for(waiter->claim_.flow) == &queue) {
+      return waiter;
+    }
+    queue.remove(*waiter);
+    waiter->queue_ = &queue_for(waiter->claim_.flow);
+    waiter->queue_->push(*waiter, waiter->since);
+  }
+  return nullptr;
+}
+
 ConcurrencyLimit::Waiter* ConcurrencyLimit::decide_next() {
   for (std::size_t partition = 0; queued_ > 0 && partition < queues_.size(); ++partition) {
     WaitQueue* queue = queues_[partition].get();
-    auto* waiter = queue != nullptr ? static_cast<Waiter*>(queue->next(now_)) : nullptr;
+    Waiter* waiter = queue != nullptr ? next_in(*queue) : nullptr;
     if (waiter == nullptr) {
       continue;
     }
@@ -277,7 +282,7 @@ ConcurrencyLimit::Waiter* ConcurrencyLimit::decide_next() {
       grant(waiter->permit_, waiter->claim_);
       waiter->permit_.slot_.queue = queue;
       waiter->permit_.slot_.waited = between(waiter->since, now_);
-      queue->remove(*waiter);
+      queue->serve(*waiter, now_);
       waiter->turn_ = Turn::granted;
     } else {
       queue->set_capacity(limiter_->capacity(partition));

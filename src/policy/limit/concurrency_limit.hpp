@@ -60,8 +60,7 @@ class ConcurrencyLimit {
 
     /// Whether the slot should be kept until the dependency answers, even if the caller leaves.
     [[nodiscard]] bool outlasts_caller() const;
-    /// It is so kept. Its release then stands for the answer, unless `until` has come.
-    void keep_until(TimePoint until) noexcept { slot_.kept_until = until; }
+    [[nodiscard]] TimePoint granted_at() const noexcept { return slot_.entry.sent; }
 
    private:
     friend class ConcurrencyLimit;
@@ -77,7 +76,6 @@ class ConcurrencyLimit {
       /// Where it waited for the slot, if it did, and for how long.
       WaitQueue* queue = nullptr;
       Duration waited{};
-      std::optional<TimePoint> kept_until{};
     };
 
     ConcurrencyLimit* limit_ = nullptr;
@@ -168,6 +166,7 @@ class ConcurrencyLimit {
 
   [[nodiscard]] Lock lock_at(TimePoint now);
   [[nodiscard]] WaitQueue& queue_for(Flow flow);
+  [[nodiscard]] Waiter* next_in(WaitQueue& queue);
   [[nodiscard]] Waiter* decide_next();
   void refuse(Waiter& waiter);
   void serve_and_unlock(Lock lock);

@@ -60,6 +60,9 @@ class Limiter {
     double slots = 0;
     /// How long an attempt holds one. Zero if that is not known.
     Duration latency{};
+    /// Whether calls are refused once no slot has come free for long. An adaptive limit instead
+    /// expects such a pause, while the dependency works off its own queue.
+    bool fails_fast = false;
   };
 
   /// What a partition's queue tells.

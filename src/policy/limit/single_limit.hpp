@@ -50,7 +50,7 @@ class SingleLimit : public Limiter {
 
   [[nodiscard]] std::optional<std::size_t> partition_of(Flow /*flow*/) const final { return 0; }
   [[nodiscard]] Capacity capacity(std::size_t /*partition*/) const final {
-    return {.slots = static_cast<double>(limit_)};
+    return {.slots = static_cast<double>(limit_), .fails_fast = true};
   }
   /// From nine tenths of the slots. A single attempt is never pressure, even under a limit of 1.
   [[nodiscard]] bool under_pressure() const final {

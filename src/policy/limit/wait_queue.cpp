@@ -21,6 +21,8 @@ constexpr Duration least_long_wait = 500ms;
 /// A queue that has grown from one such period to the next is no burst.
 constexpr double growth_period = 16;
 constexpr Duration least_growth_period = 1s;
+/// After so many periods of never being empty, a shorter and shorter queue is too long.
+constexpr double periods_of_a_burst = 4;
 
 /// So many callers must give up, with the queue never empty, to show that it is too long.
 constexpr int telling_withdrawals = 4;
@@ -49,6 +51,7 @@ void WaitQueue::push(Node& node, TimePoint now) {
     withdrawals_ = 0;
     watched_since_ = now;
     size_then_ = 0;
+    periods_standing_ = 0;
   }
   node.since = now;
   node.place = {.rank = rank_of(node), .arrival = ++arrivals_};
@@ -71,6 +74,11 @@ void WaitQueue::note_late_service(Duration waited, TimePoint now) noexcept {
       ++withdrawals_ >= telling_withdrawals) {
     stay_overloaded(node, now);
   }
+}
+
+void WaitQueue::serve(Node& node, TimePoint now) noexcept {
+  remove(node);
+  served_at_ = now;
 }
 
 void WaitQueue::remove(Node& node) noexcept {
@@ -113,7 +121,9 @@ TimePoint WaitQueue::expiry(const Node& node, TimePoint now) const noexcept {
     return after(node.since, *max_wait_);
   }
   if (!overloaded(now)) {
-    return never;
+    return limit_.fails_fast ? after(std::max(node.since, served_at_),
+                                     latencies(node, long_wait, least_long_wait))
+                             : never;
   }
   const bool at_back = node.place.rank + ranks_per_doubling >= nodes_.rbegin()->first.rank;
   return after(node.since, at_back ? latencies(node, short_wait, least_short_wait)
@@ -150,8 +160,10 @@ void WaitQueue::watch_growth(const Node& node, TimePoint now) noexcept {
     return;
   }
   const bool grew = size_then_ > 0 && size() > size_then_ + 2 * std::sqrt(size_then_);
-  const bool lengthy =
-      size() * in_seconds(latencies(node, 1, 0s)) > limit_.slots * in_seconds(period);
+  ++periods_standing_;
+  const double bearable =
+      in_seconds(period) * std::min(1.0, periods_of_a_burst / periods_standing_);
+  const bool lengthy = size() * in_seconds(latencies(node, 1, 0s)) > limit_.slots * bearable;
   if (grew && lengthy) {
     stay_overloaded(node, now);
   }

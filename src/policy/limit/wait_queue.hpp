@@ -52,7 +52,8 @@ class WaitQueue {
   void withdraw(Node& node, TimePoint now) noexcept;
   /// A caller has given up, after it had `waited` here and then been given a slot.
   void note_late_service(Duration waited, TimePoint now) noexcept;
-  /// For one that is given a slot.
+  void serve(Node& node, TimePoint now) noexcept;
+  /// For one that is to wait elsewhere.
   void remove(Node& node) noexcept;
   void refuse(Node& node, TimePoint now) noexcept;
 
@@ -83,10 +84,13 @@ class WaitQueue {
   std::optional<Duration> max_wait_;
   Limiter::Capacity limit_;
 
-  /// These three start afresh whenever the queue has been empty.
+  /// These four start afresh whenever the queue has been empty.
   int withdrawals_ = 0;
   TimePoint watched_since_{};
   int size_then_ = 0;
+  int periods_standing_ = 0;
+
+  TimePoint served_at_ = TimePoint::min();
   TimePoint overloaded_until_ = TimePoint::min();
 };
 

@@ -302,7 +302,7 @@ void Exchange::on_time_up(UpstreamRequest& request) {
 
 void Exchange::keep_slots(UpstreamRequest& request) {
   if (auto slots = call_->keep_slots(request.attempt, now())) {
-    request.kept = std::make_shared<RouteSlots>(RouteSlots{route_->state, std::move(*slots)});
+    request.kept = std::make_shared<RouteSlots>(route_->state, std::move(*slots));
   }
 }
 

@@ -17,10 +17,20 @@ namespace seawall::proxy {
 class Exchange;
 struct RouteState;
 
-/// Slots, with the route whose limits they belong to.
-struct RouteSlots {
-  std::shared_ptr<RouteState> route{};
-  engine::KeptSlots slots{};
+/// Slots, with the route whose limits they belong to. They are settled when this is destroyed.
+class RouteSlots {
+ public:
+  RouteSlots(std::shared_ptr<RouteState> route, engine::KeptSlots slots) noexcept
+      : route_(std::move(route)), slots_(std::move(slots)) {}
+  RouteSlots(const RouteSlots&) = delete;
+  RouteSlots& operator=(const RouteSlots&) = delete;
+  ~RouteSlots() { slots_.settle(std::chrono::steady_clock::now()); }
+
+  [[nodiscard]] TimePoint until() const noexcept { return slots_.until; }
+
+ private:
+  std::shared_ptr<RouteState> route_;
+  engine::KeptSlots slots_;
 };
 
 /// One attempt's stream, which outlives the attempt if a response body follows. It passes what it
@@ -37,7 +47,7 @@ struct UpstreamRequest final : http::ResponseHandler {
   bool abort() {
     const bool sent = stream->sent();
     if (const auto token = std::exchange(kept, nullptr)) {
-      std::exchange(stream, nullptr)->abandon(token, token->slots.until);
+      std::exchange(stream, nullptr)->abandon(token, token->until());
     } else {
       std::exchange(stream, nullptr)->abort();
     }

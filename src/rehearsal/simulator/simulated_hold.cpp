@@ -22,6 +22,9 @@ void SimulatedHold::act() {
   if (attempt_ != nullptr) {
     attempt_->abandon();
   }
+  if (slots_) {
+    slots_->settle(simulation_.model.events.now());
+  }
   slots_.reset();
   simulation_.holds.give_back(*this);
 }

@@ -50,13 +50,15 @@ class Allocation : public testing::Test {
   }
 
   /// Makes calls over a virtual second, and expects nine in ten at least to end as `refusal` says.
+  /// An operation's first call, which makes room for what is learned of it, is not counted.
   int during_calls(const Guard& guard, std::optional<Reason> refusal = {},
                    const CallOptions& options = {.repeatable = true},
                    Outcome outcome = Outcome::success) {
     int as_meant = 0;
-    const int before = allocations;
+    int before = 0;
     for (int i = 0; i < 1000; ++i) {
       const auto result = guard.call([] { return 1; }, options, [=](int) { return outcome; });
+      before = i == 0 ? static_cast<int>(allocations) : before;
       as_meant += (result ? std::nullopt : std::optional{result.error().reason}) == refusal ? 1 : 0;
       clock_.advance(1ms);
     }

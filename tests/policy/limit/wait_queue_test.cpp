@@ -22,7 +22,7 @@ class WaitQueueTest : public testing::Test {
   WaitQueue::Node* serve() {
     WaitQueue::Node* node = queue.next(now);
     if (node != nullptr) {
-      queue.remove(*node);
+      queue.serve(*node, now);
     }
     return node;
   }
@@ -52,6 +52,25 @@ TEST_F(WaitQueueTest, ServesTheMostCriticalThenTheLightestThenInOrder) {
     EXPECT_EQ(serve(), expected);
   }
   EXPECT_EQ(serve(), nullptr);
+}
+
+TEST_F(WaitQueueTest, OneThatFailsFastRefusesWhenNothingHasBeenServedForLong) {
+  queue.set_capacity({.slots = 2, .latency = 10ms, .fails_fast = true});
+  join();
+  const auto* second = join();
+  now += 400ms;
+  serve();
+  EXPECT_EQ(queue.pop_refused(now + 499ms), nullptr);
+  EXPECT_EQ(queue.pop_refused(now + 500ms), second);
+}
+
+TEST_F(WaitQueueTest, OneThatGrowsSlowlyForLongIsOverloadedBeforeItHoldsASecondOfWork) {
+  queue.set_capacity({.slots = 100, .latency = 50ms});
+  for (; !queue.overloaded(now) && queue.size() < 2000; now += 10ms) {
+    join();
+  }
+  EXPECT_GT(queue.size(), 500);
+  EXPECT_LT(queue.size(), 1200);
 }
 
 TEST_F(WaitQueueTest, AFullQueueRefusesTheLeastCritical) {

@@ -208,8 +208,11 @@ void AdaptiveLimit::review(TimePoint now) {
     if (flow->load.load() > flow->load.in_flight()) {
       const Partition* own = partitions_.of(*flow);
       // Under a limit only an answer clears them, since a hung attempt may hold its worker for
-      // good.
-      const TimePoint served = own != nullptr ? own->group().answered_through() : long_ago;
+      // good. A flow whose answers now all bypass the queue would wait for one for ever.
+      const TimePoint by_age =
+          own == nullptr || flow->bypass_below > 0 ? long_ago : TimePoint::min();
+      const TimePoint served =
+          own != nullptr ? std::max(own->group().answered_through(), by_age) : by_age;
       change_load(*flow, now, [&] { flow->load.forget_abandoned(served); });
     }
   }

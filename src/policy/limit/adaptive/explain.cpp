@@ -52,7 +52,7 @@ std::string in_milliseconds(double latency) {
 
 std::string explain(const Partition& partition, TimePoint now) {
   const FlowGroup& group = partition.group();
-  const FlowState& first = *group.flows().front();
+  const FlowState& first = group.first();
   // A flow that has stalled or slowed is compared with what it was before.
   const double latency = std::max(group.latency(), first.backlog_age(now));
   const double baseline =
@@ -67,7 +67,9 @@ std::string explain(const Partition& partition, TimePoint now) {
     text.append("; others take ").append(figure(stretch)).append(" times their baselines");
   }
   if (group.flows().size() > 1) {
-    text.append("; shared by ").append(std::to_string(group.flows().size())).append(" operations");
+    text.append("; shared by ")
+        .append(std::to_string(group.flows().size()))
+        .append(" kinds of call");
   }
   return text;
 }

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/check.hpp"
 #include "policy/limit/adaptive/flow_state.hpp"
 
 namespace seawall::engine {
@@ -16,6 +17,10 @@ class FlowGroup {
   void add(FlowState& flow);
   void remove(FlowState& flow) noexcept;
   [[nodiscard]] std::span<FlowState* const> flows() const noexcept { return flows_; }
+  [[nodiscard]] const FlowState& first() const noexcept {
+    SEAWALL_CHECK(!flows_.empty());
+    return *flows_.front();
+  }
   [[nodiscard]] TimePoint opened() const noexcept { return opened_; }
 
   /// Every change to what a member adds to the load is made through this.
@@ -50,9 +55,12 @@ class FlowGroup {
   [[nodiscard]] bool baseline_trusted() const noexcept;
   [[nodiscard]] bool baseline_raised() const noexcept;
   /// Applies `change` to each member's `Baseline`.
+  /// Those that are known.
   void change_baselines(const auto& change) {
     for (FlowState* flow : flows_) {
-      change(flow->baseline);
+      if (flow->baseline.known()) {
+        change(flow->baseline);
+      }
     }
     baseline_ = flows_.front()->baseline.latency();
   }

@@ -201,7 +201,7 @@ void PartitionSet::lift(std::size_t index) {
   if (announced_[index].limit > 0) {
     changes_.push_back({.kind = EventKind::limit_lifted,
                         .operation = announced_[index].operation,
-                        .cause = empty ? "another limit has taken its place"
+                        .cause = empty ? "its calls are now looked after elsewhere"
                                        : "no call has had to wait for it lately"});
   }
   while (!partition.group().flows().empty()) {

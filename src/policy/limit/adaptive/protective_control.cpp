@@ -95,7 +95,7 @@ void ProtectiveControl::compare_slowdowns(Flows others, double slot_time, TimePo
   // Others that were well while the partition was slow did not slow along with it.
   const bool long_after = seconds_between(group_.opened(), now) >
                           std::max(tuning::grace, tuning::overdue_stretch * slot_time);
-  const FlowState& own = *group_.flows().front();
+  const FlowState& own = group_.first();
   const bool slowed_first = std::ranges::any_of(others, [&](const FlowState* other) {
     return other->recent.sensitive(now) && other->recent.late_at() > other->recent.prompt_at() &&
            seconds_between(own.first_slow_attempt, other->recent.prompt_at()) >

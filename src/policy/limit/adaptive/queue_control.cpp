@@ -64,7 +64,7 @@ double QueueControl::target() const noexcept {
   if (standing_ == Standing::spillover) {
     return std::log(tuning::spillover_stretch +
                     tuning::spillover_queued_attempts / std::max(state_.limit, 1.0)) +
-           group_.flows().front()->baseline.error();
+           group_.first().baseline.error();
   }
   const double allowance = standing_ == Standing::ordinary ? 1 : tuning::favoured_allowance;
   return std::log(allowance * target_stretch(state_.limit, group_.baseline_trusted()));
@@ -170,7 +170,7 @@ LimitReason QueueControl::run_probes(Duration offset, TimePoint now) noexcept {
 }
 
 LimitReason QueueControl::apply_probe(const Probe::Result& result) noexcept {
-  const Baseline& first = group_.flows().front()->baseline;
+  const Baseline& first = group_.first().baseline;
   const double stretch = result.stretch.mean();
   const double error = std::hypot(result.stretch.error(first.variance()), first.error());
   const double margin = tuning::significant * error;
@@ -207,11 +207,7 @@ LimitReason QueueControl::apply_probe(const Probe::Result& result) noexcept {
 }
 
 void QueueControl::shift_baselines(double stretch) noexcept {
-  group_.change_baselines([stretch](Baseline& baseline) {
-    if (baseline.known()) {
-      baseline.shift(stretch);
-    }
-  });
+  group_.change_baselines([stretch](Baseline& baseline) { baseline.shift(stretch); });
   last_.stretch -= stretch;
   probe_.discard_samples();
   window_ = {.start = window_.start};

@@ -67,7 +67,7 @@ std::optional<QueueFinding> QueueDetector::watch_latency(const LateAnswer& answe
   growing_windows_ = compare_with_mark(before) ? growing_windows_ + 1 : 0;
   // So few answers may also be the first of a dependency that has become far slower.
   const bool doubtful = last_.rate() < answer.usual_rate / 4 || answer.maybe_long_call();
-  if (growing_windows_ < (doubtful ? tuning::significant : 1)) {
+  if (growing_windows_ < (doubtful ? tuning::doubtful_windows : 1)) {
     return std::nullopt;
   }
   return QueueFinding{.latency = mean,

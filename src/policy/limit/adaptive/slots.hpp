@@ -25,7 +25,7 @@ class Slots {
 
  private:
   [[nodiscard]] static double fraction_of(double limit) noexcept {
-    return limit - std::floor(limit);
+    return std::isinf(limit) ? 0 : limit - std::floor(limit);
   }
   [[nodiscard]] double debt_at(double limit, int load, TimePoint now) const noexcept {
     const double in_use = load > limit ? 1 : 0;

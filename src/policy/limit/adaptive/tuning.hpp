@@ -56,6 +56,8 @@ inline constexpr double queue_growth = 1.5;
 inline constexpr double large_backlog = 8;
 /// or when this many attempts have timed out with nothing overtaking them.
 inline constexpr int telling_timeouts = 4;
+/// Growth that may have another cause must show in this many windows in a row.
+inline constexpr int doubtful_windows = 3;
 /// A flow has stalled when this many attempts are overdue, and there has been no reply at all.
 inline constexpr int stalled_attempts = 3;
 /// An answer this many times quicker than those that queue has bypassed the queue.
