@@ -98,7 +98,7 @@ void Dependency::forget(OperationId id) {
 
 void Dependency::notify_of_limit(const Limiter::Change& change, TimePoint at) const {
   notify_about({.kind = change.kind, .at = at, .cause = change.cause, .limit = change.limit},
-               change.operation, anonymous_caller);
+               change.operation, change.caller);
 }
 
 std::function<void(Event)> Dependency::notifier() {

@@ -151,7 +151,8 @@ void ConcurrencyLimit::grant(Permit& permit, const Claim& claim) {
   if (limiter_ == nullptr) {
     return;
   }
-  const bool newcomer = !usage_.knows(claim.caller);
+  // Newcomers are charged together, so their long polls and other unlimited calls must not count.
+  const bool newcomer = !usage_.knows(claim.caller) && limiter_->partition_of(claim.flow);
   usage_.charge(claim.caller, claim.flow.operation, newcomer, claim.latency, now_);
   permit.slot_ = {.limiter = limiter_,
                   .entry = limiter_->admit(claim.flow, now_),
@@ -325,7 +326,10 @@ void ConcurrencyLimit::serve_and_unlock(Lock lock) {
     lock.lock();
   }
   publish();
-  while (const auto change = limiter_ != nullptr ? limiter_->take_change() : std::nullopt) {
+  while (auto change = limiter_ != nullptr ? limiter_->take_change() : std::nullopt) {
+    if (change->kind != EventKind::limit_lifted) {
+      change->caller = usage_.dominant_caller();
+    }
     const TimePoint at = now_;
     lock.unlock();
     if (notify_) {

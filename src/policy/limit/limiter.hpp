@@ -77,6 +77,8 @@ class Limiter {
     std::optional<OperationId> operation{};
     int limit = 0;
     std::string cause{};
+    /// One that has had most of the slot-time. The limiter leaves this to its owner.
+    CallerId caller = anonymous_caller;
   };
 
   virtual ~Limiter() = default;

@@ -16,6 +16,8 @@ constexpr Duration usage_memory = 4s;
 constexpr double newcomers_reserve = 1.0 / 32;
 /// What a refused call counts, as a share of one that was served.
 constexpr double refusal_weight = 1.0 / 8;
+/// A caller with more is as good as the only one, so naming it would explain nothing.
+constexpr double sole_caller_share = 0.99;
 
 std::uint32_t tag_of(CallerId caller) { return static_cast<std::uint32_t>(caller >> 32) | 1; }
 
@@ -39,14 +41,22 @@ bool UsageTable::knows(CallerId caller) const noexcept {
   return caller == anonymous_caller || find(caller) != nullptr;
 }
 
+CallerId UsageTable::dominant_caller() const noexcept {
+  const Account* account = find(heaviest_);
+  const double share = account != nullptr ? account->usage / total_ : 0;
+  return share > 0.5 && share < sole_caller_share ? heaviest_ : anonymous_caller;
+}
+
 void UsageTable::charge(CallerId caller, OperationId operation, bool newcomer, Duration span,
                         TimePoint now) {
   const auto amount = static_cast<float>(in_seconds(span) * weight_at(now));
   const auto add_to = [amount](float& usage) { usage = std::max(usage + amount, 0.0F); };
   operations_.resize(std::max<std::size_t>(operations_.size(), operation + 1));
   add_to(operations_[operation]);
-  add_to(usage_of(caller));
+  float& own = usage_of(caller);
+  add_to(own);
   add_to(total_);
+  heaviest_ = 2 * own > total_ ? caller : heaviest_;
   if (newcomer) {
     add_to(newcomers_);
   }

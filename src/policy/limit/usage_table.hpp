@@ -23,6 +23,8 @@ class UsageTable {
   /// From 0, which is served first, to 1.
   [[nodiscard]] double share_of(CallerId caller, OperationId operation) const noexcept;
   [[nodiscard]] bool knows(CallerId caller) const noexcept;
+  /// The one among several callers that has had most of the slot-time, or else `anonymous_caller`.
+  [[nodiscard]] CallerId dominant_caller() const noexcept;
 
   /// `span` may be negative, to correct an estimate. `newcomer` says that the table did not know
   /// the caller when its call arrived.
@@ -46,6 +48,8 @@ class UsageTable {
   /// Empty until a call names its caller.
   std::vector<Bucket> buckets_;
   std::vector<float> operations_;
+  /// The last that was seen to have over half.
+  CallerId heaviest_ = anonymous_caller;
   float anonymous_ = 0;
   float newcomers_ = 0;
   float total_ = 0;

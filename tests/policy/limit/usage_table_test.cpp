@@ -20,6 +20,15 @@ class UsageTableTest : public testing::Test {
   TimePoint now{1h};
 };
 
+TEST_F(UsageTableTest, NamesACallerOnlyWhileItHasMostOfTheTimeAmongSeveral) {
+  const CallerId noisy = serve(stranger(), 3s);
+  EXPECT_EQ(table.dominant_caller(), anonymous_caller);
+  serve(stranger(), 2s);
+  EXPECT_EQ(table.dominant_caller(), noisy);
+  serve(stranger(), 2s);
+  EXPECT_EQ(table.dominant_caller(), anonymous_caller);
+}
+
 TEST_F(UsageTableTest, RanksBySlotTimeAndNotByCalls) {
   const CallerId frequent = stranger();
   for (int i = 0; i < 50; ++i) {

@@ -38,7 +38,7 @@ Surge surge_of(const FlowState& flow, TimePoint now) {
 }
 
 // The workers that the flow holds beyond its usual number, if that is evident, and otherwise zero.
-double workers_hogged(const FlowState& flow, const FlowState& victim) {
+double workers_hogged(const FlowState& flow, const FlowState& victim, TimePoint now) {
   // Abandoned attempts may have been served since, unless they waited far longer than the victim's.
   const bool with_abandoned = flow.recent.mean() > 2 * victim.recent.last_answer();
   const TimePoint overtaken = victim.load.answered_through();
@@ -46,7 +46,13 @@ double workers_hogged(const FlowState& flow, const FlowState& victim) {
   const int held = flow.load.sent_before(overtaken, with_abandoned);
   const int late = flow.load.sent_before(
       after(overtaken, -from_seconds(flow.baseline.late_after())), with_abandoned);
-  return has_grown(held, usual, tuning::significant) || late > (1 + usual) / 2 ? held - usual : 0;
+  // They were ahead of an attempt that has been served, so if they are overdue it is not for
+  // queueing.
+  const bool overdue =
+      flow.baseline.known() && seconds_between(overtaken, now) > flow.overdue_after();
+  return has_grown(held, usual, tuning::significant / (overdue ? 3 : 1)) || late > (1 + usual) / 2
+             ? held - usual
+             : 0;
 }
 
 }  // namespace
@@ -67,11 +73,12 @@ std::vector<FlowState*> find_surging(Flows flows, TimePoint now) {
   return surging;
 }
 
-FlowState* find_hog(Flows flows, const FlowState& victim) {
+FlowState* find_hog(Flows flows, const FlowState& victim, TimePoint now) {
   FlowState* hog = nullptr;
   double most = 0;
   for (FlowState* flow : flows) {
-    const double hogged = flow == &victim || flow->isolated ? 0 : workers_hogged(*flow, victim);
+    const double hogged =
+        flow == &victim || flow->isolated ? 0 : workers_hogged(*flow, victim, now);
     if (hogged > most) {
       hog = flow;
       most = hogged;

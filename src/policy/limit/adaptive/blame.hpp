@@ -21,7 +21,7 @@ using Flows = std::span<FlowState* const>;
 /// The flow that holds the most workers beyond its usual number, or null if none stands out. An
 /// attempt is known to hold a worker, and not to be queueing, if it was sent before one of
 /// `victim`'s that has been answered.
-[[nodiscard]] FlowState* find_hog(Flows flows, const FlowState& victim);
+[[nodiscard]] FlowState* find_hog(Flows flows, const FlowState& victim, TimePoint now);
 
 /// Of the flows in the queue, the one that was answered most recently, which proves the most about
 /// the others. `latest` is the one whose attempt completed the finding.

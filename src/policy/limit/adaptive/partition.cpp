@@ -85,6 +85,7 @@ void Partition::note_queue_step(LimitReason reason, TimePoint now) noexcept {
 }
 
 void Partition::set_standing(QueueControl::Standing standing) noexcept {
+  victim_ = standing == QueueControl::Standing::victim && !protects_others();
   if (queue_) {
     queue_->set_standing(standing);
     queue_->set_other_limit(protective_.limit().value_or(HUGE_VAL));
@@ -92,10 +93,11 @@ void Partition::set_standing(QueueControl::Standing standing) noexcept {
 }
 
 // A flow with a limit of its own is looked after by that, unless this one should give way to it or
-// is far slower.
+// is far slower. A victim is not what delays its equals.
 bool Partition::protects(const FlowState& flow, const Partition* theirs,
                          TimePoint now) const noexcept {
-  if (theirs == this || flow.flow.criticality < criticality_) {
+  if (theirs == this || flow.flow.criticality < criticality_ ||
+      (victim_ && flow.flow.criticality == criticality_)) {
     return false;
   }
   if (theirs == nullptr) {
@@ -108,14 +110,22 @@ bool Partition::protects(const FlowState& flow, const Partition* theirs,
 }
 
 // The queue that a new queue limit has yet to drain is no reason for a second limit.
+TimePoint Partition::answerable_from() const noexcept {
+  return protects_others() || !queue_ ? TimePoint::min() : queue_->drained_at();
+}
+
 void Partition::add_others_sample(const FlowState& flow, const LatencySample& sample) noexcept {
-  if (protects_others() || !queue_ || sample.sent > queue_->drained_at()) {
-    protective_.add_sample(flow, sample);
+  if (sample.sent > answerable_from()) {
+    // Any queue that keeps the workers busy delays an instant call by a part of one attempt's time.
+    const double own = group_.baseline();
+    const double short_queue = queue_ && own < tuning::least_slow_latency / 2 ? own / 2 : 0;
+    protective_.add_sample(flow, sample, std::max(tuning::harmless_delay, short_queue));
   }
 }
 
 void Partition::step_protective(Flows others, bool outranked, TimePoint now) noexcept {
   const LimitReason reason = protective_.take_step({.others = others,
+                                                    .answerable_from = answerable_from(),
                                                     .outranked = outranked,
                                                     .holding_time = holding_time(),
                                                     .slot_time = slot_time(now),

@@ -38,6 +38,8 @@ class Partition {
   [[nodiscard]] const ProtectiveControl& protective() const noexcept { return protective_; }
 
   void limit_queue(const QueueControl::Start& start, TimePoint now) noexcept;
+  /// The flow that did the harm has left.
+  void acquit() noexcept { protective_.lift(); }
   void protect_others() noexcept { protective_.impose(); }
   [[nodiscard]] bool limits_queue() const noexcept { return queue_.has_value(); }
   [[nodiscard]] bool protects_others() const noexcept { return protective_.limit().has_value(); }
@@ -86,6 +88,7 @@ class Partition {
   [[nodiscard]] double slot_time(TimePoint now) const noexcept;
   [[nodiscard]] bool queues_under_protective_limit(const FlowState& flow,
                                                    const LatencySample& sample) const noexcept;
+  [[nodiscard]] TimePoint answerable_from() const noexcept;
   void note_queue_step(LimitReason reason, TimePoint now) noexcept;
 
   Kind kind_;
@@ -98,6 +101,7 @@ class Partition {
   Slots slots_;
   /// The last admission or answer.
   TimePoint active_at_;
+  bool victim_ = false;
   int peak_load_ = 0;
 };
 

@@ -28,6 +28,9 @@ Partition* PartitionSet::isolate(FlowState& flow, LimitReason reason, TimePoint 
 }
 
 void PartitionSet::hold(FlowState& flow, LimitReason reason, bool slower, TimePoint now) {
+  if (Partition* from = of(flow); from != nullptr && !flow.isolated && from->limits_queue()) {
+    from->acquit();
+  }
   if (Partition* own = isolate(flow, reason, now)) {
     own->protect_others();
     if (slower) {
@@ -75,7 +78,7 @@ Partition* PartitionSet::open(Kind kind, FlowState& flow, LimitReason reason, Ti
 }
 
 // A baseline that was for another zone, or for only the slower answers, is of no use afterwards.
-void PartitionSet::move(FlowState& flow, std::optional<std::size_t> to) {
+void PartitionSet::move(FlowState& flow, std::optional<std::size_t> to) const {
   if (Partition* from = of(flow)) {
     from->group().remove(flow);
     if (!to && (std::exchange(flow.bypass_below, 0) > 0 || from->kind() == Kind::spillover)) {
@@ -199,10 +202,11 @@ void PartitionSet::lift(std::size_t index) {
   Partition& partition = *at(index);
   const bool empty = partition.group().flows().empty();
   if (announced_[index].limit > 0) {
-    changes_.push_back({.kind = EventKind::limit_lifted,
-                        .operation = announced_[index].operation,
-                        .cause = empty ? "its calls are now looked after elsewhere"
-                                       : "no call has had to wait for it lately"});
+    changes_.push_back(
+        {.kind = EventKind::limit_lifted,
+         .operation = announced_[index].operation,
+         .cause = empty ? "another limit, here or on the service's side, has taken over"
+                        : "no call has had to wait for it lately"});
   }
   while (!partition.group().flows().empty()) {
     release(*partition.group().flows().back());

@@ -48,7 +48,7 @@ class PartitionSet {
 
  private:
   Partition* open(Partition::Kind kind, FlowState& flow, LimitReason reason, TimePoint now);
-  void move(FlowState& flow, std::optional<std::size_t> to);
+  void move(FlowState& flow, std::optional<std::size_t> to) const;
   void weigh_against_others(Partition& partition, Flows flows, TimePoint now);
   void revise_members(std::size_t index, Flows flows, TimePoint now);
   void hold_less_critical(const Partition& partition, Flows flows, TimePoint now);

@@ -11,11 +11,11 @@ void ProtectiveControl::impose() noexcept {
 }
 
 // An arithmetic mean, since it is the few long waits that do the harm.
-void ProtectiveControl::add_sample(const FlowState& flow, const LatencySample& sample) noexcept {
+void ProtectiveControl::add_sample(const FlowState& flow, const LatencySample& sample,
+                                   double harmless) noexcept {
   if (sample.sent >= measured_from_) {
     follow(others_baseline_, flow.baseline.known() ? flow.baseline.latency() : sample.latency);
-    window_.add((sample.latency + tuning::harmless_delay) /
-                (flow.baseline.mean_latency() + tuning::harmless_delay));
+    window_.add((sample.latency + harmless) / (flow.baseline.mean_latency() + harmless));
     timeouts_ = timeouts_ || !sample.answered;
   }
 }
@@ -32,7 +32,8 @@ LimitReason ProtectiveControl::take_step(const Situation& situation, TimePoint n
   if (measured) {
     compare_slowdowns(situation.others, situation.slot_time, now);
   }
-  const Backlogs backlogs = look_at(situation.others, now);
+  const Backlogs backlogs =
+      look_at(situation.others, std::max(situation.answerable_from, measured_from_), now);
   const bool needed = group_.needed_at() > window_start_;
   const bool answering =
       seconds_between(group_.served_at(), now) < tuning::overdue_stretch * group_.latency();
@@ -42,20 +43,21 @@ LimitReason ProtectiveControl::take_step(const Situation& situation, TimePoint n
   const double demand = group_.recent_rate() * std::max(situation.holding_time, group_.latency()) +
                         (needed ? group_.waiting() / tuning::overdue_stretch : 0);
 
-  const auto [next, reason] =
-      step(state_.value_or(ProtectiveLimit{.limit = situation.limit}),
-           {.length = seconds_between(window_start_, now),
-            .slot_time = situation.holding_time,
-            .stretch = all_slower_ ? 1 : stretch_ - window_.error(0),
-            .severe = timeouts_ || (backlogs.stalled && !all_slower_),
-            .outranked = situation.outranked,
-            .slow = others_baseline_ > 0 &&
-                    situation.slot_time > tuning::incompatible_latencies * others_baseline_,
-            .load = 1.0 * group_.load(),
-            .usual_load = group_.usual_load(),
-            .demand = demand,
-            .may_rise =
-                state_ && state_->limit <= situation.limit && needed && answering && others_well});
+  const auto [next, reason] = step(
+      state_.value_or(ProtectiveLimit{.limit = situation.limit}),
+      {.length = seconds_between(window_start_, now),
+       .slot_time = situation.holding_time,
+       .stretch = all_slower_ ? 1 : stretch_ - window_.error(0),
+       .severe = timeouts_ || (backlogs.stalled && !all_slower_),
+       .outranked = situation.outranked,
+       .slow = others_baseline_ > 0 &&
+               situation.slot_time > std::max(tuning::incompatible_latencies * others_baseline_,
+                                              tuning::least_slow_latency),
+       .load = 1.0 * group_.load(),
+       .usual_load = group_.usual_load(),
+       .demand = demand,
+       .may_rise =
+           state_ && state_->limit <= situation.limit && needed && answering && others_well});
   window_start_ = now;
   window_ = {};
   timeouts_ = false;
@@ -70,7 +72,8 @@ LimitReason ProtectiveControl::take_step(const Situation& situation, TimePoint n
 }
 
 // Rare flows show a queue only together, by a large part of their attempts being late at once.
-ProtectiveControl::Backlogs ProtectiveControl::look_at(Flows others, TimePoint now) noexcept {
+ProtectiveControl::Backlogs ProtectiveControl::look_at(Flows others, TimePoint from,
+                                                       TimePoint now) noexcept {
   Backlogs found;
   int attempts = 0;
   int late_attempts = 0;
@@ -82,7 +85,7 @@ ProtectiveControl::Backlogs ProtectiveControl::look_at(Flows others, TimePoint n
     found.any_sensitive = found.any_sensitive || sensitive;
     if (late && sensitive) {
       follow(others_baseline_, flow->baseline.latency());
-      const TimePoint since = std::max(flow->load.silent_since(), measured_from_);
+      const TimePoint since = std::max(flow->load.silent_since(), from);
       found.waiting = true;
       found.stalled = found.stalled || seconds_between(since, now) > flow->overdue_after();
     }

@@ -17,6 +17,8 @@ class ProtectiveControl {
   struct Situation {
     /// The flows that it must not delay.
     Flows others{};
+    /// Their silence before then is not held against the partition.
+    TimePoint answerable_from{};
     bool outranked = false;
     /// How long its attempts usually hold a slot, and how long they have at least been doing now.
     double holding_time = 0;
@@ -30,9 +32,11 @@ class ProtectiveControl {
 
   /// Admits no more than the partition has now, until it is seen how the others fare.
   void impose() noexcept;
+  void lift() noexcept { state_.reset(); }
 
   /// An attempt of one of the others, which is sensitive to the queue, has ended.
-  void add_sample(const FlowState& flow, const LatencySample& sample) noexcept;
+  /// `harmless` is a delay that hardly counts, in seconds.
+  void add_sample(const FlowState& flow, const LatencySample& sample, double harmless) noexcept;
   [[nodiscard]] bool step_due(TimePoint now) const noexcept;
   /// Harm imposes the limit, if nothing has yet.
   LimitReason take_step(const Situation& situation, TimePoint now) noexcept;
@@ -55,7 +59,7 @@ class ProtectiveControl {
     bool stalled = false;
   };
 
-  [[nodiscard]] Backlogs look_at(Flows others, TimePoint now) noexcept;
+  [[nodiscard]] Backlogs look_at(Flows others, TimePoint from, TimePoint now) noexcept;
   void compare_slowdowns(Flows others, double slot_time, TimePoint now) noexcept;
 
   const FlowGroup& group_;

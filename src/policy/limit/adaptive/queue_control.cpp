@@ -67,7 +67,11 @@ double QueueControl::target() const noexcept {
            group_.first().baseline.error();
   }
   const double allowance = standing_ == Standing::ordinary ? 1 : tuning::favoured_allowance;
-  return std::log(allowance * target_stretch(state_.limit, group_.baseline_trusted()));
+  const double own = allowance * target_stretch(state_.limit, group_.baseline_trusted());
+  // A victim is not cut for a delay that its culprit is allowed to cause.
+  const double baseline = std::max(group_.baseline(), tuning::latency_floor);
+  const double suffered = tuning::tolerated_stretch * (1 + tuning::harmless_delay / baseline);
+  return std::log(standing_ == Standing::victim ? std::max(own, suffered) : own);
 }
 
 LimitReason QueueControl::step_if_due(const Baseline& latest, TimePoint now) noexcept {

@@ -18,7 +18,7 @@ bool hold_hog(PartitionSet& partitions, Flows flows, const FlowState& victim, Ti
   if (any_draining(partitions, now)) {
     return false;
   }
-  FlowState* hog = find_hog(flows, victim);
+  FlowState* hog = find_hog(flows, victim, now);
   if (hog == nullptr || hog->flow.criticality > victim.flow.criticality || now < hog->shed_until ||
       is_elsewhere(*hog, victim, now)) {
     return false;

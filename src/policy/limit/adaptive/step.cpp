@@ -28,7 +28,7 @@ double correction(double distance, double error) {
 
 /// Whether the limit has been halved, and latency has not followed it down.
 bool cut_had_no_effect(const QueueLimit& state, const QueueWindow& window) {
-  return state.limit <= state.cut_from / 2 && !(window.yields && state.limit > 1) &&
+  return state.limit <= state.cut_from / 2 && (!window.yields || state.limit <= 1) &&
          window.stretch > std::log(target_stretch(state.cut_from)) &&
          window.stretch - state.stretch_then >
              tuning::least_effect * std::log(state.limit / state.cut_from);
@@ -90,6 +90,11 @@ LimitStep<QueueLimit> follow_latency(const QueueLimit& state, const QueueWindow&
   return over ? cut(state, window, worse) : raise(state.limit, window);
 }
 
+double tolerated_stretch(const ProtectiveLimit& state, const ProtectiveWindow& window) {
+  const bool nearly_enough = window.demand <= tuning::nearly_enough * state.limit;
+  return nearly_enough ? tuning::severe_stretch : tuning::tolerated_stretch;
+}
+
 LimitStep<ProtectiveLimit> relax(ProtectiveLimit state, const ProtectiveWindow& window) {
   const double harm = state.harmful_load;
   const bool past_harm = state.limit > harm * (1 + tuning::protective_rise);
@@ -100,7 +105,8 @@ LimitStep<ProtectiveLimit> relax(ProtectiveLimit state, const ProtectiveWindow& 
   const bool cautious = window.slow || window.stretch > tuning::same_latency;
   const double quick =
       std::min(steps * tuning::protective_rise / (cautious ? 2 : 1),
-               tuning::steepest_protective_rise * window.length / window.slot_time);
+               (harm > 0 ? tuning::steepest_rise_after_harm : tuning::steepest_protective_rise) *
+                   window.length / window.slot_time);
   const double careful =
       std::ldexp(tuning::careful_rise, -state.relapses) * window.length / window.slot_time;
   return {{.limit = state.limit * (1 + (near_harm ? std::min(careful, quick) : quick)),
@@ -126,7 +132,7 @@ LimitStep<ProtectiveLimit> give_way(ProtectiveLimit state, const ProtectiveWindo
   const double present = std::min(state.limit, std::max(window.load, 1.0));
   // A long delay needs a deep cut, but that stops at the usual load.
   const double deep =
-      present * std::max(tuning::severe_stretch / 2 / window.stretch, tuning::deepest_cut);
+      present * std::max(tolerated_stretch(state, window) / window.stretch, tuning::deepest_cut);
   double lower = std::min(present * tuning::protective_cut, std::max(deep, window.usual_load));
   // Slow attempts take long to leave, so the cut is deep. It is soon undone if it can be.
   if (window.slow && (first || (severe && draining))) {
@@ -162,8 +168,7 @@ LimitStep<QueueLimit> step(QueueLimit state, const QueueWindow& window) noexcept
 }
 
 LimitStep<ProtectiveLimit> step(ProtectiveLimit state, const ProtectiveWindow& window) noexcept {
-  const bool nearly_enough = window.demand <= tuning::nearly_enough * state.limit;
-  const double tolerated = nearly_enough ? tuning::severe_stretch : tuning::tolerated_stretch;
+  const double tolerated = tolerated_stretch(state, window);
   const bool draining = window.load > std::ceil(state.limit);
   const bool last_cut_pending = draining && state.trend != Trend::rising;
   if (window.severe || window.outranked || (window.stretch > tolerated && !last_cut_pending)) {

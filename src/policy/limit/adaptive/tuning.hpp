@@ -162,13 +162,18 @@ inline constexpr double severe_stretch = 6;
 inline constexpr double nearly_enough = 1.5;
 /// The time between its steps, at least.
 inline constexpr double protective_window = 0.05;
+/// Quicker attempts leave within a few steps, so they never need to be cut deeper than the harm
+/// says.
+inline constexpr double least_slow_latency = 0.2;
 inline constexpr double protective_cut = 0.85;
 /// The share by which it rises in that time. Near where it last did harm, it rises by the second
 /// share in each of its latencies, since a slot that is given out stays taken for that long.
 inline constexpr double protective_rise = 0.1;
 inline constexpr double careful_rise = 0.03;
 /// However slow it is, it rises by no more than this many times itself in one of its latencies.
+/// The second applies once it has done harm.
 inline constexpr double steepest_protective_rise = 3;
+inline constexpr double steepest_rise_after_harm = 0.7;
 /// The careful rise is halved each time that the harm was severe again, up to this many times.
 inline constexpr int most_relapses = 4;
 

@@ -55,15 +55,15 @@ TEST_F(Blame, FallsOnNobodyWhenCallsComeAsUsualAndOnlyWait) {
   send(reports, 1);
   send(polls, 10);
   EXPECT_THAT(find_surging(flows, now + 500ms), IsEmpty());
-  EXPECT_EQ(find_hog(flows, lookups), nullptr);
+  EXPECT_EQ(find_hog(flows, lookups, now + 500ms), nullptr);
 }
 
 TEST_F(Blame, FallsOnAFlowWhoseAttemptsAnotherHasOvertaken) {
   send(lookups, 100);
   send(polls, 10);
   reports.load.answer(reports.load.send(now + 400ms), 1s, now + 500ms);
-  EXPECT_EQ(find_hog(flows, reports), &lookups);
-  EXPECT_EQ(find_hog(flows, lookups), nullptr);
+  EXPECT_EQ(find_hog(flows, reports, now + 500ms), &lookups);
+  EXPECT_EQ(find_hog(flows, lookups, now + 500ms), nullptr);
 }
 
 TEST_F(Blame, AQueueExplainsTheSameDelayButNotAHundredTimesTheLatency) {
