@@ -180,6 +180,7 @@ std::optional<QueueFinding> AdaptiveLimit::detect(FlowState& flow, std::uint64_t
   if (!flow.baseline.is_late(sample.latency)) {
     return std::nullopt;
   }
+  flow.late_baseline.learn(sample.latency, 0, true, now);
   return detector_.add_late_answer(
       {.flow = index_of(flow.flow),
        .latency = sample.latency,

@@ -86,6 +86,8 @@ struct FlowState {
   FlowLoad load;
   UsualTraffic usual;
   Baseline baseline;
+  /// Of its late answers alone, for a flow whose other answers turn out to bypass the queue.
+  Baseline late_baseline;
   RecentLatency recent;
   FleetDetector fleet;
   /// The logarithms of their latencies.

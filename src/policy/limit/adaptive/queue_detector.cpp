@@ -64,22 +64,24 @@ std::optional<QueueFinding> QueueDetector::watch_latency(const LateAnswer& answe
     return std::nullopt;
   }
   const Window before = std::exchange(last_, std::exchange(window_, {.start = now}));
-  growing_windows_ = compare_with_mark(before) ? growing_windows_ + 1 : 0;
+  const Window* first = find_start_of_growth(before);
+  growing_windows_ = first != nullptr ? growing_windows_ + 1 : 0;
   // So few answers may also be the first of a dependency that has become far slower.
   const bool doubtful = last_.rate() < answer.usual_rate / 4 || answer.maybe_long_call();
-  if (growing_windows_ < (doubtful ? tuning::doubtful_windows : 1)) {
+  if (first == nullptr || growing_windows_ < (doubtful ? tuning::doubtful_windows : 1)) {
     return std::nullopt;
   }
   return QueueFinding{.latency = mean,
-                      .first_latency = std::exp(mark_->latency.mean()),
+                      .first_latency = std::exp(first->latency.mean()),
                       .rate = last_.rate(),
                       .capacity = answer.maybe_long_call()
                                       ? std::max(last_.work, last_.time / 2) / last_.length
                                       : last_.work / last_.length};
 }
 
-// Returns whether the last window shows a queue, and moves the mark if it shows that there is none.
-bool QueueDetector::compare_with_mark(const Window& before) noexcept {
+// Returns a window since which a queue has grown, or null. Moves the mark if there is none.
+const QueueDetector::Window* QueueDetector::find_start_of_growth(const Window& before) noexcept {
+  recent_[windows_++ % recent_.size()] = last_;
   const Window& mark = mark_ ? *mark_ : last_;
   const double later = last_.stretch.mean() - mark.stretch.mean();
   const double faster = std::log(last_.rate() / mark.rate());
@@ -90,18 +92,31 @@ bool QueueDetector::compare_with_mark(const Window& before) noexcept {
                           last_.mean() > tuning::late_stretch * std::exp(last_.latency.mean());
   if (other_kind || last_.load <= mark.load || later < 0 || faster > later + rate_error) {
     mark_ = last_;
-    return false;
+    return nullptr;
   }
-  const double later_error = std::hypot(last_.stretch.error(0), mark.stretch.error(0));
+  if (has_grown(mark, before)) {
+    return &mark;
+  }
+  const auto* first = std::ranges::find_if(recent_, [&](const Window& each) {
+    return each.start > mark.start && each.start < before.start && has_grown(each, before);
+  });
+  return first != recent_.end() ? first : nullptr;
+}
+
+bool QueueDetector::has_grown(const Window& first, const Window& before) const noexcept {
+  const double later = last_.stretch.mean() - first.stretch.mean();
+  const double faster = std::log(last_.rate() / first.rate());
+  const double later_error = std::hypot(last_.stretch.error(0), first.stretch.error(0));
   const bool grown =
       later - std::max(faster, 0.0) > std::log(tuning::queue_growth) + 2 * later_error &&
-      last_.load > mark.load + tuning::significant * std::sqrt(mark.load + 1);
+      last_.load > first.load + tuning::significant * std::sqrt(first.load + 1) &&
+      last_.mean() > tuning::same_latency * first.mean();
   // A window that began before the answers turned late has too low a rate. So the growth must have
   // shown in the window before as well.
-  const bool steadily = before.stretch.mean() > mark.stretch.mean() + later / 4 &&
-                        before.load > mark.load && last_.load > before.load &&
+  const bool steadily = before.stretch.mean() > first.stretch.mean() + later / 4 &&
+                        before.load > first.load && last_.load > before.load &&
                         last_.rate() < before.rate() * tuning::queue_growth;
-  return grown && steadily && last_.mean() > tuning::same_latency * mark.mean();
+  return grown && steadily;
 }
 
 std::optional<QueueFinding> QueueDetector::add_timeout(std::size_t flow, double latency,

@@ -1,6 +1,7 @@
 // Decides when the flows that have no queue limit have begun to queue.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 
@@ -84,12 +85,17 @@ class QueueDetector {
                                                           TimePoint now) noexcept;
   [[nodiscard]] std::optional<QueueFinding> watch_latency(const LateAnswer& answer,
                                                           TimePoint now) noexcept;
-  [[nodiscard]] bool compare_with_mark(const Window& before) noexcept;
+  [[nodiscard]] const Window* find_start_of_growth(const Window& before) noexcept;
+  [[nodiscard]] bool has_grown(const Window& first, const Window& before) const noexcept;
 
   Window window_;
   Window last_;
   /// The window since which late answers have been getting later faster than their rate has risen.
   std::optional<Window> mark_;
+  /// The last few since. While the workers were filling up the rate rose, which hides a queue from
+  /// the mark but not from these.
+  std::array<Window, 6> recent_{};
+  std::size_t windows_ = 0;
   int growing_windows_ = 0;
   std::optional<LargeBacklog> backlog_;
 

@@ -104,12 +104,16 @@ double revise_baseline(Partition& own, FlowState& flow, const QueueFinding& find
                        TimePoint now) {
   // Answers that are still prompt bypass the queue, so only the others are measured from now on.
   if (flow.bypasses(finding.latency, now)) {
-    own.change_load(flow, now,
-                    [&] { flow.bypass_below = finding.first_latency / tuning::bypass_factor; });
-    flow.baseline.restart(finding.first_latency);
-    flow.recent.assume(finding.first_latency);
+    // What they took before is the better guess, unless those were answers of another kind.
+    const double before = flow.late_baseline.latency();
+    const auto [lower, higher] = std::minmax(before, finding.first_latency);
+    const double baseline =
+        higher < tuning::unexplained_stretch * lower ? before : finding.first_latency;
+    own.change_load(flow, now, [&] { flow.bypass_below = baseline / tuning::bypass_factor; });
+    flow.baseline.restart(baseline);
+    flow.recent.assume(baseline);
     // The quick answers need slots too.
-    return 2 * finding.rate * finding.first_latency;
+    return tuning::queue_growth * finding.rate * baseline;
   }
   // A baseline so near to callers' patience was learned in the queue.
   if (finding.sign == Sign::timeouts && flow.baseline.latency() > finding.latency / 2) {

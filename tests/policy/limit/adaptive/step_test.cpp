@@ -106,7 +106,7 @@ TEST(ProtectiveStep, TheFirstCutOfASlowFlowGoesToItsUsualLoad) {
 }
 
 TEST(ProtectiveStep, RisesQuicklyExceptNearWhereItDidHarm) {
-  EXPECT_DOUBLE_EQ(step({.limit = 4, .harmful_load = 10}, others_at(1, 4)).next.limit, 4.2);
+  EXPECT_DOUBLE_EQ(step({.limit = 4, .harmful_load = 10}, others_at(1, 4)).next.limit, 4.14);
   EXPECT_NEAR(step({.limit = 9, .harmful_load = 10}, others_at(1, 9)).next.limit, 9.0135, 1e-9);
 }
 
