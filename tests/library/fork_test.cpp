@@ -45,8 +45,14 @@ TEST(AfterFork, APoolRunsTheChildsTasksAndLeavesTheParentsToTheParent) {
     GTEST_SKIP();
   }
   std::latch forked{1};
+  std::latch started{1};
   std::optional<ThreadPool> pool{ThreadPoolOptions{.threads = 1, .queue = 0}};
-  auto parents = pool->submit([&] { forked.wait(); });
+  // A thread that is starting holds locks of ASan's, which a child would never see released.
+  auto parents = pool->submit([&] {
+    started.count_down();
+    forked.wait();
+  });
+  started.wait();
   in_child([&] {
     EXPECT_EQ(*pool->call([] { return 7; }), 7);
     const Error inherited = parents.get().error();
