@@ -137,7 +137,7 @@ TEST(SimulatedProxy, ADeadlineReachesTheCallsThatAServiceMakes) {
   const auto run = play(system_of("web: {work: 200ms, calls: db}, db: {}", "to: web"), R"(
     listeners: [{address: 8080, routes: [{prefix: /web, upstream: web}, {prefix: /db, upstream: db}]}]
     upstreams:
-      web: {endpoints: [9000], deadline: 10ms, concurrency: off}
+      web: {endpoints: [9000], deadline: 10ms, breaker: off, concurrency: off}
       db: {endpoints: [9001]})");
   EXPECT_GT(attempts_on(run, 0), 100);
   EXPECT_EQ(attempts_on(run, 1), 0);
