@@ -1,7 +1,9 @@
 // Two properties of the default guard, over random services, mixes of operations and fleets.
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <iostream>
+#include <string>
 #include <vector>
 
 #include <fmt/core.h>
@@ -184,20 +186,19 @@ bool isolates(const RandomSystem& system, std::string& measured) {
   return others >= 0.95;
 }
 
-constexpr int quick_runs = 12;
-
-TEST(Sweep, WhereTheServiceCopesTheGuardLosesNothing) {
-  expect_mostly(quick_runs, false, does_no_harm);
-}
-TEST(Sweep, WhereOneOperationOrCallerOverloadsItTheOthersAreServed) {
-  expect_mostly(quick_runs, false, isolates);
+/// The full sweeps take minutes, so the environment asks for them. docs/limiter.md has the
+/// commands.
+int setting(const char* name, int otherwise) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): no thread sets it
+  return text != nullptr ? std::stoi(text) : otherwise;
 }
 
-// These take minutes. docs/limiter.md has their command and results.
-TEST(DISABLED_FullSweep, NoHarm) { expect_mostly(1000, false, does_no_harm); }
-TEST(DISABLED_FullSweep, Isolation) { expect_mostly(1000, false, isolates); }
-TEST(DISABLED_CrowdedSweep, NoHarm) { expect_mostly(100, true, does_no_harm); }
-TEST(DISABLED_CrowdedSweep, Isolation) { expect_mostly(100, true, isolates); }
+void sweep(const auto& holds) {
+  expect_mostly(setting("SWEEP_RUNS", 12), setting("SWEEP_CROWDED", 0) != 0, holds);
+}
+
+TEST(Sweep, WhereTheServiceCopesTheGuardLosesNothing) { sweep(does_no_harm); }
+TEST(Sweep, WhereOneOperationOrCallerOverloadsItTheOthersAreServed) { sweep(isolates); }
 
 }  // namespace
 }  // namespace seawall::rehearsal
