@@ -32,6 +32,9 @@ async function answer(request, response) {
   }
   response.writeHead(plan.status, head);
   const bodiless = request.method === 'HEAD' || [204, 304].includes(plan.status);
+  // The last piece goes with `end`. Otherwise a client that knows the length can send its next
+  // request before the response has ended, and Node then drops a TLS connection.
+  const last = bodiless || plan.cut ? undefined : pieces.pop();
   for (const piece of bodiless ? [] : pieces) {
     await new Promise((resolve) => response.write(piece, resolve));
     await sleep(plan.gap * 1000);
@@ -39,7 +42,7 @@ async function answer(request, response) {
   if (plan.cut) {
     response.destroy(new Error('as planned'));
   } else {
-    response.end();
+    response.end(last);
   }
 }
 
