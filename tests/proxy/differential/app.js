@@ -32,9 +32,6 @@ async function answer(request, response) {
   }
   response.writeHead(plan.status, head);
   const bodiless = request.method === 'HEAD' || [204, 304].includes(plan.status);
-  // The last piece goes with `end`. Otherwise a client that knows the length can send its next
-  // request before the response has ended, and Node then drops a TLS connection.
-  const last = bodiless || plan.cut ? undefined : pieces.pop();
   for (const piece of bodiless ? [] : pieces) {
     await new Promise((resolve) => response.write(piece, resolve));
     await sleep(plan.gap * 1000);
@@ -42,7 +39,7 @@ async function answer(request, response) {
   if (plan.cut) {
     response.destroy(new Error('as planned'));
   } else {
-    response.end(last);
+    response.end();
   }
 }
 
@@ -53,6 +50,11 @@ const servers = {
     {cert: fs.readFileSync('host.pem'), key: fs.readFileSync('host.key'), allowHTTP1: true}),
 };
 const [kind, port] = process.argv.slice(2);
+if (kind === 'tls') {
+  // Node pauses its HTTP/1.1 parser if a request comes before a write past this mark has drained.
+  // Over TLS it then feeds the parser all the same, and drops the connection with HPE_PAUSED.
+  require('stream').setDefaultHighWaterMark(false, 1 << 24);
+}
 servers[kind]()
   .on('request', (request, response) => answer(request, response).catch(console.error))
   .listen(Number(port), '127.0.0.1');
