@@ -1,11 +1,13 @@
 // A proxy's whole configuration, checked and ready to run.
 #pragma once
 
+#include <compare>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -17,6 +19,10 @@ class TlsServer;
 }  // namespace seawall::net
 
 namespace seawall::config {
+
+/// Takes the place of a key header's name in a limit that is keyed by the client's address. No
+/// header can have this name.
+inline constexpr std::string_view client_address_key = ":client_address";
 
 enum class Scheme : std::uint8_t { http, https, h2c };
 
@@ -113,10 +119,23 @@ struct SharedLimit {
   std::shared_ptr<FleetLimit> limit{};
 };
 
+struct HeaderMatch {
+  /// In lower case. Empty if the route asks for no header.
+  std::string name{};
+  /// Unset, any value matches.
+  std::optional<std::string> value{};
+
+  friend auto operator<=>(const HeaderMatch&, const HeaderMatch&) = default;
+};
+
 struct Route {
   /// In lower case, without a port; "*.example.com" covers subdomains. Empty matches any host.
   std::string host{};
+  /// A segment that is "*" matches any one segment.
   std::string prefix = "/";
+  /// In upper case. Empty matches any method.
+  std::vector<std::string> methods{};
+  HeaderMatch header{};
   /// An index into `Config::upstreams`.
   std::size_t upstream = 0;
   bool strip_prefix = false;
@@ -141,6 +160,11 @@ struct Listener {
   /// Networks in CIDR notation. Unset, an `outbound` listener trusts loopback, and any other
   /// nobody.
   std::optional<std::vector<std::string>> trusted_peers{};
+  /// The one header in which trusted peers name the client, or empty for none. Unset, it is the
+  /// first of the usual ones that a request has, or none with `proxy_protocol`.
+  std::optional<std::string> client_address_header{};
+  /// Every connection must come from a trusted peer, and begin with a PROXY protocol header.
+  bool proxy_protocol = false;
   std::vector<Route> routes{};
   /// Carries the application's own calls, so in a drain it outlasts the other listeners.
   bool outbound = false;
