@@ -10,13 +10,18 @@ set_source_files_properties(keys.cpp PROPERTIES COMPILE_OPTIONS -O0)
 seawall_embed(seawall_cli demo_scenario demo/scenario.yaml)
 seawall_embed(seawall_cli demo_guard demo/seawall.yaml)
 
-add_executable(seawall_program main.cpp)
+add_executable(seawall_program main.cpp
+  usage/command_line.cpp
+  usage/keys.cpp
+  usage/lease.cpp
+  usage/proxy.cpp
+  usage/rehearsal.cpp)
 seawall_compile_options(seawall_program)
-# Flags are parsed once, and optimising CLI11 would double the time that this file takes to compile.
+# Flags are parsed once, and optimising CLI11 would double the time that these files take to compile.
 target_compile_options(seawall_program PRIVATE -O0)
 target_compile_definitions(seawall_program PRIVATE SEAWALL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(seawall_program PRIVATE seawall_cli CLI11::CLI11)
-set_target_properties(seawall_program PROPERTIES
+set_target_properties(seawall_program PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
   OUTPUT_NAME seawall RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # The linker keeps the first copy that it meets of a template such as std::string::append. So the
 # code that serves requests goes before any that is optimised less.

@@ -1,4 +1,4 @@
-// The subcommands. Flags reach them as typed, so that only main.cpp needs the flag parser.
+// The subcommands. Flags reach them as typed, so that only usage/ needs the flag parser.
 #pragma once
 
 #include <cstdint>
