@@ -15,6 +15,7 @@
 #include <seawall/clock.hpp>
 #include <seawall/context.hpp>
 #include <seawall/events.hpp>
+#include <seawall/observer.hpp>
 #include <seawall/outcome.hpp>
 #include <seawall/units.hpp>
 
@@ -232,6 +233,8 @@ struct GuardOptions {
   Clock clock{};
   /// Runs on the thread that caused the event, outside every lock. It must not throw.
   std::function<void(const Event&)> on_event{};
+  /// Makes the observer of a call that is beginning, or returns null. It must not throw.
+  std::function<std::shared_ptr<CallObserver>()> on_call{};
 };
 
 /// One kind of call to a dependency; in the proxy, a route. What is left unset follows the guard.

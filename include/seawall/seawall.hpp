@@ -10,6 +10,7 @@
 #include <seawall/events.hpp>
 #include <seawall/fallback.hpp>
 #include <seawall/guard.hpp>
+#include <seawall/observer.hpp>
 #include <seawall/options.hpp>
 #include <seawall/outcome.hpp>
 #include <seawall/pacer.hpp>

@@ -16,7 +16,8 @@ CallStep wait_until(TimePoint until, bool queued = false) {
 
 }  // namespace
 
-Call::Call(Route& route, const Request& request, WakerSource& wakers, TimePoint now)
+Call::Call(Route& route, const Request& request, WakerSource& wakers, TimePoint now,
+           std::shared_ptr<CallObserver> observer)
     : route_(route),
       dependency_(route.dependency()),
       wakers_(wakers),
@@ -33,6 +34,9 @@ Call::Call(Route& route, const Request& request, WakerSource& wakers, TimePoint 
   error_.repeatable = request_.repeatable;
   record_.count(request_.shard, OperationRecord::Calls::begun);
   record_.latency().follow(route.settings().hedge_rank);
+  if (observer || (observer = dependency_.make_observer())) {
+    start_trace(std::move(observer), now);
+  }
 }
 
 Call::~Call() {
@@ -42,6 +46,23 @@ Call::~Call() {
   }
   for (int left = attempts_under_way(); left > 0; --left) {
     count(Count::other_endings);
+  }
+  end_trace();
+}
+
+void Call::start_trace(std::shared_ptr<CallObserver> observer, TimePoint now) {
+  const auto options = dependency_.options();
+  const auto name = record_.listed() ? record_.name() : nullptr;
+  trace_ = std::make_unique<CallTrace>(std::move(observer),
+                                       CallStart{.at = now,
+                                                 .guard = options->name,
+                                                 .operation = name ? std::string_view{*name} : "",
+                                                 .criticality = criticality_});
+}
+
+void Call::end_trace() {
+  if (trace_) {
+    std::exchange(trace_, nullptr)->end(succeeded_ ? nullptr : &error_);
   }
 }
 
@@ -199,6 +220,9 @@ bool Call::refuse(const Refusal& refusal, TimePoint now) {
   }
   if (route_.settings().observe) {
     count(nth(Count::would_refuse, refusal.reason));
+    if (trace_) {
+      trace_->would_refuse(refusal.reason);
+    }
     notify({.kind = EventKind::would_refuse, .at = now, .reason = refusal.reason});
     return false;
   }
@@ -253,6 +277,9 @@ void Call::launch(AttemptId id, AttemptKind kind, TimePoint now) {
     attempt.plan.replica = attempt.pick.id();
     attempt.plan.endpoint = attempt.pick.address();
     tried_.add(attempt.pick.id());
+  }
+  if (CallTrace* trace = trace_at(now)) {
+    attempt.plan.traceparent = trace->start_attempt(id, kind, attempt.plan.endpoint);
   }
   if (now < settings.fault_until.get()) {
     inject_fault(attempt, now);
@@ -346,6 +373,9 @@ CallStep Call::cancel_remaining(TimePoint now) {
     if (attempts_[id].under_way() && abandon(id, now)) {
       return {.kind = CallStep::Kind::cancel, .attempt = id};
     }
+  }
+  if (trace_at(now) != nullptr) {
+    end_trace();
   }
   return {.kind = CallStep::Kind::finish};
 }

@@ -1,10 +1,12 @@
 // The life of one call: admit, wait, attempt, hedge, retry, give up.
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "base/waker.hpp"
 #include "guard/attempt_slots.hpp"
+#include "guard/call_trace.hpp"
 #include "guard/kept_slots.hpp"
 #include "guard/route.hpp"
 #include "guard/step.hpp"
@@ -19,13 +21,15 @@ namespace seawall::engine {
 ///         \           ^             |
 ///          +------> backoff <-------+         (also the wait for a rate limit; nothing is held)
 ///
-/// One thread at a time may use a call. It allocates nothing, and destroying it at any point frees
-/// all that it holds. The attempt whose answer goes to the caller keeps its fixed-limit permits and
-/// its load on the replica until then, so a driver keeps the call for as long as it streams that
-/// answer.
+/// One thread at a time may use a call. It allocates nothing unless it is observed, and destroying
+/// it at any point frees all that it holds. The attempt whose answer goes to the caller keeps its
+/// fixed-limit permits and its load on the replica until then, so a driver keeps the call for as
+/// long as it streams that answer.
 class Call {
  public:
-  Call(Route& route, const Request& request, WakerSource& wakers, TimePoint now);
+  /// Without an `observer` of the driver's, the dependency's `on_call` may give one.
+  Call(Route& route, const Request& request, WakerSource& wakers, TimePoint now,
+       std::shared_ptr<CallObserver> observer = nullptr);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
@@ -104,10 +108,9 @@ class Call {
   /// How far an attempt got with admission.
   enum class AdmitResult : std::uint8_t { admitted, queued, refused };
 
-  /// Why an attempt is made.
-  enum class AttemptKind : std::uint8_t { first, resend, retry, hedge };
-
   // call.cpp: the phases, and the permits that an attempt needs.
+  void start_trace(std::shared_ptr<CallObserver> observer, TimePoint now);
+  void end_trace();
   void arrive(TimePoint now);
   void admit_first(TimePoint now);
   [[nodiscard]] AdmitResult admit(AttemptState& attempt, TimePoint now);
@@ -140,6 +143,10 @@ class Call {
   [[nodiscard]] bool spend_budget(TimePoint now);
 
   void settle(AttemptId id, const Verdict& verdict, AttemptState::End end, TimePoint now) {
+    if (CallTrace* trace = trace_at(now)) {
+      const bool cancelled = end == AttemptState::End::hung_up || end == AttemptState::End::dropped;
+      trace->end_attempt(id, cancelled ? std::nullopt : std::optional{verdict});
+    }
     attempts_[id].settle(route_, record_, verdict, end, request_.shard, random_, now);
   }
   /// Settles an attempt that has shown nothing about the dependency.
@@ -151,6 +158,13 @@ class Call {
   }
   [[nodiscard]] CallTraits traits() const noexcept {
     return {.operation = operation_, .caller = request_.caller, .resource = request_.resource};
+  }
+  /// Null unless the call is observed.
+  [[nodiscard]] CallTrace* trace_at(TimePoint now) noexcept {
+    if (trace_) {
+      trace_->advance(now);
+    }
+    return trace_.get();
   }
   [[nodiscard]] int attempts_under_way() const noexcept;
   void count(Count what) noexcept { dependency_.counters().add(request_.shard, what); }
@@ -182,6 +196,7 @@ class Call {
   TimePoint leaves_queue_at_ = never;
   Error error_;
   Tried tried_;
+  std::unique_ptr<CallTrace> trace_;
 
   AttemptSlots attempts_;
   /// For `attempts_[0]`: an attempt that has others beside it never queues.

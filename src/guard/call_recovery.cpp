@@ -69,6 +69,9 @@ void Call::fail(AttemptId id, const Report& report, bool answered, TimePoint now
   const bool last_under_way = attempts_under_way() == 1;
   const bool retried = !decisive && last_under_way && secure_retry(decision, now);
   if (failed.stale_connection) {
+    if (CallTrace* trace = trace_at(now)) {
+      trace->end_attempt(id, verdict);
+    }
     drop(id, now);
   } else if (decision.kind == RetryDecision::Kind::resend) {
     settle(id, verdict, AttemptState::End::excused, now);
@@ -117,6 +120,9 @@ void Call::back_off(const RetryDecision& decision, TimePoint now) {
   next_kind_ =
       decision.kind == RetryDecision::Kind::retry ? AttemptKind::retry : AttemptKind::resend;
   wake_at_ = after(now, decision.wait);
+  if (trace_) {
+    trace_->queue_from(wake_at_);
+  }
   notify({.kind = EventKind::retry, .at = now, .reason = error_.reason, .wait = decision.wait});
 }
 

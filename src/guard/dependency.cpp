@@ -33,6 +33,7 @@ void Dependency::configure(const GuardOptions& options, TimePoint now) {
     options_.swap(fresh);
   }
   has_listener_.update(static_cast<bool>(options.on_event));
+  observes_calls_.update(static_cast<bool>(options.on_call));
   rate_limits_.configure(options.rate_limit, now);
   key_limit_.configure(options.concurrency.enabled ? options.concurrency.per_key : std::nullopt);
   replicas_.configure(options, now);
@@ -54,6 +55,11 @@ void Dependency::configure(const GuardOptions& options, TimePoint now) {
 std::shared_ptr<const GuardOptions> Dependency::options() const {
   const std::lock_guard lock{options_mutex_};
   return options_;
+}
+
+std::shared_ptr<CallObserver> Dependency::ask_for_observer() const {
+  const auto current = options();
+  return current->on_call ? current->on_call() : nullptr;
 }
 
 void Dependency::driver_lagged(Duration lag, TimePoint now) {

@@ -60,6 +60,10 @@ class Dependency {
   [[nodiscard]] const Stalls& stalls() const noexcept { return stalls_; }
 
   [[nodiscard]] bool has_listener() const noexcept { return has_listener_; }
+  /// Null unless a call that begins now is to be observed.
+  [[nodiscard]] std::shared_ptr<CallObserver> make_observer() const {
+    return observes_calls_ ? ask_for_observer() : nullptr;
+  }
   /// No lock of the engine's may be held, except that what `configure` causes waits for its end.
   void notify(Event event) const;
   /// The same, for an event that concerns one operation, and perhaps one caller.
@@ -84,6 +88,7 @@ class Dependency {
   friend class Route;
 
   [[nodiscard]] std::function<void(Event)> notifier();
+  [[nodiscard]] std::shared_ptr<CallObserver> ask_for_observer() const;
   void notify_of_limit(const Limiter::Change& change, TimePoint at) const;
   void notify_about(Event event, std::optional<OperationId> operation, CallerId caller) const;
   void forget(OperationId id);
@@ -99,6 +104,7 @@ class Dependency {
   KeyLimit key_limit_;
   Stalls stalls_;
   RelaxedAtomic<bool> has_listener_;
+  RelaxedAtomic<bool> observes_calls_;
   RelaxedAtomic<double> admitted_share_{1};
 
   /// Orders changes of configuration, and guards the next three. Recursive, because some changes

@@ -67,6 +67,8 @@ struct Plan {
   /// Meaningful only if the dependency has endpoints.
   ReplicaId replica = 0;
   std::string_view endpoint{};
+  /// From the call's observer. Empty if there is none to send.
+  std::string_view traceparent{};
 };
 
 /// How an attempt ended, as far as its driver knows.

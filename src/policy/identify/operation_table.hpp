@@ -39,6 +39,8 @@ class OperationRecord {
   [[nodiscard]] FailureSpread& failure_spread() noexcept { return failure_spread_; }
   /// Never null. It may be asked for under any lock.
   [[nodiscard]] std::shared_ptr<const std::string> name() const;
+  /// Whether the name is settled. Until then a learned one may hold what is really a parameter.
+  [[nodiscard]] bool listed() const noexcept { return listed_; }
   /// Fills in the name and the counts.
   [[nodiscard]] OperationStats stats() const;
 
@@ -59,9 +61,9 @@ class OperationRecord {
   /// Changes when the id passes to another operation.
   RelaxedAtomic<std::uint32_t> tenure_;
   RelaxedAtomic<TimePoint> last_used_{TimePoint::min()};
-  /// These two are guarded by the table's mutex.
+  RelaxedAtomic<bool> listed_;
+  /// Guarded by the table's mutex.
   int holders_ = 0;
-  bool listed_ = false;
 
   mutable std::mutex name_mutex_;
   std::shared_ptr<const std::string> name_;
