@@ -26,6 +26,17 @@ inline constexpr std::string_view client_address_key = ":client_address";
 
 enum class Scheme : std::uint8_t { http, https, h2c };
 
+/// One port of a Kubernetes Service.
+struct ServicePort {
+  std::string name{};
+  /// Empty for the proxy's own.
+  std::string namespace_name{};
+  /// The port's name, or its number on the pods. Empty for the only one.
+  std::string port{};
+
+  friend bool operator==(const ServicePort&, const ServicePort&) = default;
+};
+
 struct Address {
   /// A name, or an IP address without brackets.
   std::string host{};
@@ -37,6 +48,8 @@ struct Address {
   std::shared_ptr<const net::TlsClient> tls{};
   /// This endpoint's name replaces the request's `Host`.
   bool sets_host = false;
+  /// For a kubernetes:// endpoint, whose `port` is 0.
+  std::optional<ServicePort> service{};
 
   friend bool operator==(const Address&, const Address&) = default;
 };
@@ -72,6 +85,8 @@ struct Upstream {
   Pool pool{};
   /// Asked for every `guard.health.interval`, if that is set.
   std::string health_path = "/";
+  /// If set, checks ask grpc.health.v1 about this service instead. Empty is the whole server.
+  std::optional<std::string> health_grpc_service{};
   /// One for each of `guard.rate_limit`; empty for a rule that is not per key.
   std::vector<std::string> rate_key_headers{};
   /// The certificates and keys that were read for it.
@@ -213,6 +228,18 @@ struct Dns {
   Duration keep_vanished = std::chrono::seconds{15};
 };
 
+/// How to reach the API server. The defaults are those of a pod.
+struct Kubernetes {
+  /// Unset, the environment names it.
+  std::optional<Address> server{};
+  std::string ca = "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt";
+  std::string token_file = "/var/run/secrets/kubernetes.io/serviceaccount/token";
+  /// For a Service that names none. Empty for the pod's.
+  std::string namespace_name{};
+
+  friend bool operator==(const Kubernetes&, const Kubernetes&) = default;
+};
+
 struct AdminSettings {
   /// Unset, there is no admin listener.
   std::optional<Address> address{};
@@ -234,6 +261,7 @@ struct Config {
   std::vector<SharedLimit> fleet_limits{};
   Drain drain{};
   Dns dns{};
+  Kubernetes kubernetes{};
   /// A file's path, or "stdout". Empty if there is no access log.
   std::string access_log{};
 };
