@@ -46,6 +46,8 @@ struct EndpointStats {
   bool available = true;
   /// The health detector's suspicion; 0 without health checks.
   double phi = 0;
+  /// Its attempts fail or are slow. It stays `available` if too many others are ejected already.
+  bool outlier = false;
 };
 
 /// One kind of call: an `Operation` in the library, and a method and path template in the proxy.

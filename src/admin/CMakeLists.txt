@@ -10,6 +10,5 @@ target_compile_definitions(seawall_admin PRIVATE SEAWALL_VERSION="${PROJECT_VERS
 # None of this is on a request's path, and it compiles much more slowly with more.
 target_compile_options(seawall_admin PRIVATE -O1)
 
-seawall_embed(seawall_admin live_html page/live.html)
-seawall_embed(seawall_admin live_css page/live.css)
-seawall_embed(seawall_admin live_js page/live.js)
+include(page/files.cmake)
+seawall_embed_page(seawall_admin)

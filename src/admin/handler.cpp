@@ -7,14 +7,11 @@
 
 #include "admin/controls.hpp"
 #include "admin/documents.hpp"
+#include "admin/live.hpp"
 #include "admin/metrics.hpp"
 #include "config/address.hpp"
 #include "config/diagnostics.hpp"
 #include "config/quantities.hpp"
-#include "embedded/chart_js.hpp"
-#include "embedded/live_css.hpp"
-#include "embedded/live_html.hpp"
-#include "embedded/live_js.hpp"
 #include "http/percent.hpp"
 #include "proxy/topology.hpp"
 #include "proxy/upstream/cluster.hpp"
@@ -26,7 +23,6 @@ using std::chrono::steady_clock;
 
 constexpr std::string_view controls_prefix = "/upstreams/";
 constexpr std::string_view plain = "text/plain; charset=utf-8";
-constexpr std::string_view script = "text/javascript; charset=utf-8";
 
 /// Compares digests, so that the time taken tells nothing of the token, not even its length.
 bool has_bearer_token(const http::RequestHead& head, std::string_view token) {
@@ -85,10 +81,11 @@ AdminReply AdminHandler::answer(const http::ServerStream& stream, std::string_vi
     return problem(405, "Only what is under /upstreams/ can be changed.",
                    http::Field{"Allow", "GET, HEAD"});
   }
-  return show(path);
+  return show(head.target);
 }
 
-AdminReply AdminHandler::show(std::string_view path) const {
+AdminReply AdminHandler::show(std::string_view target) const {
+  const std::string_view path = target.substr(0, target.find('?'));
   if (path == "/healthz") {
     return {.type = plain, .body = "ok\n"};
   }
@@ -102,19 +99,11 @@ AdminReply AdminHandler::show(std::string_view path) const {
   if (path == "/status") {
     return status(take_snapshot(proxy_, steady_clock::now()));
   }
-  if (path == "/live/data") {
-    return live_data(history_);
+  if (auto reply = live_reply(target, history_)) {
+    return *std::move(reply);
   }
-  for (const auto& [name, type, text] : std::initializer_list<std::array<std::string_view, 3>>{
-           {"/", "text/html; charset=utf-8", embedded::live_html},
-           {"/live/live.css", "text/css; charset=utf-8", embedded::live_css},
-           {"/live/live.js", script, embedded::live_js},
-           {"/live/chart.js", script, embedded::chart_js}}) {
-    if (path == name) {
-      return {.type = type, .body = std::string{text}};
-    }
-  }
-  return problem(404, "There is nothing here; try /, /metrics, /status, /healthz or /readyz.");
+  return problem(
+      404, "There is nothing here; try /, /findings, /metrics, /status, /healthz or /readyz.");
 }
 
 AdminReply AdminHandler::change(const http::ServerStream& stream, std::string_view path,

@@ -20,7 +20,7 @@ class AdminHandler {
 
  private:
   [[nodiscard]] bool accepts_host(std::string_view authority) const;
-  [[nodiscard]] AdminReply show(std::string_view path) const;
+  [[nodiscard]] AdminReply show(std::string_view target) const;
   [[nodiscard]] AdminReply change(const http::ServerStream& stream, std::string_view path,
                                   std::string_view body) const;
 

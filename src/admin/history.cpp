@@ -27,7 +27,7 @@ const UpstreamSnapshot& upstream_in(const Snapshot& snapshot, const std::string&
 }
 
 const Traffic& traffic_in(const UpstreamSnapshot& upstream, const RouteName& route) {
-  static constexpr Traffic none;
+  static const Traffic none;
   const auto found = upstream.routes.find(route);
   return found != upstream.routes.end() ? found->second : none;
 }

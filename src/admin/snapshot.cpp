@@ -20,6 +20,10 @@ UpstreamSnapshot take_snapshot(const proxy::Upstream& upstream, TimePoint now) {
   if (options.health.enabled && options.health.interval != engine::forever) {
     snapshot.phi_threshold = options.health.phi;
   }
+  const engine::OperationTable& operations = upstream.dependency->operations();
+  for (const engine::OperationId id : operations.listed()) {
+    snapshot.operation_names[id] = *operations[id].name();
+  }
   const auto drained = upstream.dependency->replicas().drained();
   for (const EndpointStats& each : std::exchange(snapshot.stats.endpoints, {})) {
     snapshot.replicas.push_back({each, std::ranges::count(drained, each.address) != 0});

@@ -38,6 +38,8 @@ struct UpstreamSnapshot {
   BreakerForce forced = BreakerForce::none;
   bool fault_injected = false;
   std::map<RouteName, proxy::Traffic> routes{};
+  /// Of `stats.operations`, by the ids in the routes' recent errors.
+  std::map<engine::OperationId, std::string> operation_names{};
 };
 
 struct Snapshot {

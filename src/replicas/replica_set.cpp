@@ -265,6 +265,7 @@ std::vector<EndpointStats> ReplicaSet::stats(TimePoint now) {
         .in_flight = replica->in_flight,
         .available = !replica->excluded() && !replica->ejected(),
         .phi = health_.phi(*replica, now),
+        .outlier = replica->outlier(),
     });
   }
   return all;

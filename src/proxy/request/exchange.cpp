@@ -391,19 +391,31 @@ void Exchange::end_grpc(const Verdict& verdict) {
   }
   TrafficMeter& traffic = route_->state->traffic;
   if (ending->error) {
-    traffic.add_error(worker_.number, *ending->error, ending->answered, ending->at - call_began_);
+    // The stream began with 200, whatever its trailers say.
+    traffic.add_error(worker_.number, *ending->error, ending->answered, ending->at - call_began_,
+                      {.ended = now(),
+                       .caller = request_.caller,
+                       .operation = request_.operation.value_or(route_->guard.operation()),
+                       .status = 200});
   } else {
-    traffic.add_success(worker_.number, ending->at - call_began_);
+    traffic.add_success(worker_.number, ending->at - call_began_, request_.caller);
   }
 }
 
 void Exchange::count_call(TimePoint ended) {
   TrafficMeter& traffic = route_->state->traffic;
   if (call_->succeeded()) {
-    traffic.add_success(worker_.number, ended - call_began_);
-  } else {
-    traffic.add_error(worker_.number, call_->error(), call_->answered(), ended - call_began_);
+    traffic.add_success(worker_.number, ended - call_began_, request_.caller);
+    return;
   }
+  const http::ResponseHead* answer = call_->answered() ? response_.head() : nullptr;
+  traffic.add_error(worker_.number, call_->error(), call_->answered(), ended - call_began_,
+                    {.ended = ended,
+                     .caller = request_.caller,
+                     .operation = request_.operation.value_or(route_->guard.operation()),
+                     .status = answer != nullptr ? answer->status : 0,
+                     .withheld = attempts_.started() == 0 &&
+                                 call_began_ < route_->guard.settings().fault_until.get()});
 }
 
 }  // namespace seawall::proxy

@@ -1,80 +1,83 @@
-// What became of the requests. Each worker counts on cache lines of its own, and readers add up.
+// Counts the requests. Each worker counts on cache lines of its own, and readers add up.
 #pragma once
 
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <string_view>
+#include <vector>
 
-#include <seawall/stats.hpp>
-
+#include "base/relaxed_atomic.hpp"
 #include "base/sharded.hpp"
+#include "proxy/telemetry/traffic.hpp"
 
 namespace seawall::proxy {
 
-/// Latencies in steps of about 40%, from 100 µs to 70 s.
-struct Latencies {
-  static constexpr auto bounds = [] {
-    std::array<Duration, 42> all{};
-    auto* next = all.begin();
-    for (Duration unit = std::chrono::microseconds{10}; next != all.end(); unit *= 10) {
-      for (const int step : {10, 15, 20, 25, 35, 50, 70}) {
-        *next++ = unit * step;
-      }
-    }
-    return all;
-  }();
-
-  /// Of those up to each bound and above the one before. The last has no bound.
-  std::array<std::uint64_t, bounds.size() + 1> counts{};
-  /// Whole microseconds would take half a million years to overflow; nanoseconds, under a heavy
-  /// load, a few weeks.
-  std::uint64_t microseconds = 0;
+/// Who asked for what, and what came back.
+struct RequestFacts {
+  TimePoint ended{};
+  engine::CallerId caller = engine::anonymous_caller;
+  engine::OperationId operation = 0;
+  /// Of the upstream's last answer, or 0.
+  int status = 0;
+  /// A fault is being injected, and it kept every attempt from being sent.
+  bool withheld = false;
 };
 
-/// A route's totals. Each request is in exactly one of the first six.
-struct Traffic {
-  std::uint64_t successes = 0;
-  /// The upstream answered, and found fault with the request.
-  std::uint64_t client_errors = 0;
-  std::uint64_t failures = 0;
-  std::uint64_t timeouts = 0;
-  std::uint64_t cancellations = 0;
-  ReasonCounts refusals{};
-  std::uint64_t fallbacks = 0;
-  /// Of all but the refusals, which would make an overload look quick.
-  Latencies latencies{};
+/// The latest errors, evenly spread over time and over their kinds. Thread-safe, and never waits.
+class ErrorSampler {
+ public:
+  void offer(const ErrorSample& sample) noexcept;
+  void read_into(std::vector<ErrorSample>& samples) const;
+
+ private:
+  /// With these two, a flood of one kind leaves a rare error in view for over a second.
+  static constexpr Duration spacing = std::chrono::milliseconds{40};
+  static constexpr std::size_t capacity = 32;
+
+  /// For each cause of a failure, and then for each reason for a refusal.
+  std::array<engine::RelaxedAtomic<TimePoint>, failure_causes + detail::reason_capacity> due_{};
+  mutable std::mutex mutex_;
+  std::array<ErrorSample, capacity> ring_{};
+  std::size_t taken_ = 0;
 };
 
 /// Thread-safe. `shard` is the worker's number.
 class TrafficMeter {
  public:
-  void add_success(unsigned shard, Duration latency) noexcept;
-  /// `answered` if the call ended with a response from the upstream.
-  void add_error(unsigned shard, const Error& error, bool answered, Duration latency) noexcept;
+  void add_success(unsigned shard, Duration latency,
+                   engine::CallerId caller = engine::anonymous_caller) noexcept;
+  /// `answered` if the driver reported the end of the call's last attempt.
+  void add_error(unsigned shard, const Error& error, bool answered, Duration latency,
+                 const RequestFacts& facts = {}) noexcept;
   void add_fallback(unsigned shard) noexcept;
 
   /// Adds the counts so far to `total`.
-  void read_into(Traffic& total) const noexcept;
+  void read_into(Traffic& total) const;
 
  private:
   using Counter = std::atomic<std::uint64_t>;
 
   struct Counts {
     Counter successes;
+    engine::RelaxedAtomic<engine::CallerId> last_served;
     Counter microseconds;
     std::array<Counter, Latencies::bounds.size() + 1> latencies;
     Counter client_errors;
     Counter failures;
     Counter timeouts;
     Counter cancellations;
+    Counter cancelled_microseconds;
     Counter fallbacks;
+    std::array<Counter, failure_causes> causes;
     std::array<Counter, detail::reason_capacity> refusals;
 
     void add_latency(Duration latency) noexcept;
   };
 
   engine::Sharded<Counts> shards_;
+  ErrorSampler sampler_;
 };
 
 /// Counts the errors that the proxy answers before a request reaches a guard. Thread-safe.
