@@ -1,8 +1,10 @@
 #include "config/address.hpp"
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <optional>
+#include <utility>
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
@@ -16,6 +18,7 @@ namespace {
 
 constexpr std::string_view loopback = "127.0.0.1";
 constexpr std::size_t longest_name = 253;
+constexpr std::size_t longest_label = 63;
 constexpr std::size_t longest_path = 107;
 
 struct Ip {
@@ -100,6 +103,12 @@ std::optional<Scheme> take_scheme(std::string_view& text) {
   if (name == "https" || name == "h2c") {
     return name == "https" ? Scheme::https : Scheme::h2c;
   }
+  if (name.ends_with("kubernetes") || name == "k8s") {
+    throw BadValue{
+        fmt::format("cannot have the scheme {}; an upstream's endpoint names a Service as in "
+                    "kubernetes://orders:http, perhaps after h2c+ or https+",
+                    quote(name))};
+  }
   const auto* choices = name.starts_with("grpc") ? "h2c:// for gRPC, or https:// with TLS"
                                                  : "http://, https://, h2c:// or unix:";
   throw BadValue{fmt::format("has the unknown scheme {}; use {}", quote(name), choices)};
@@ -126,6 +135,62 @@ std::optional<Address> as_socket_file(std::string_view text, const std::string& 
                                path.size(), longest_path)};
   }
   return Address{.scheme = name == "unix" ? Scheme::http : Scheme::h2c, .path = path};
+}
+
+/// Removes the scheme of a Kubernetes Service from the front of `text`, if it has one.
+std::optional<Scheme> take_service_scheme(std::string_view& text) {
+  for (const auto& [prefix, scheme] : std::initializer_list<std::pair<std::string_view, Scheme>>{
+           {"kubernetes://", Scheme::http},
+           {"h2c+kubernetes://", Scheme::h2c},
+           {"https+kubernetes://", Scheme::https}}) {
+    if (lower_case(text.substr(0, prefix.size())) == prefix) {
+      text.remove_prefix(prefix.size());
+      return scheme;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Takes the next label off a name.
+std::string_view take_label(std::string_view& name) {
+  const std::string_view label = name.substr(0, name.find('.'));
+  name.remove_prefix(std::min(label.size() + 1, name.size()));
+  return label;
+}
+
+/// The Service may be written as in the cluster's DNS: "orders.shop.svc.cluster.local".
+Address parse_service(std::string_view text, Scheme scheme) {
+  const auto misshapen = [] {
+    return BadValue{
+        "must be kubernetes://SERVICE:PORT or kubernetes://SERVICE.NAMESPACE:PORT, as in "
+        "kubernetes://orders.shop:http"};
+  };
+  if (text.ends_with('/')) {
+    text.remove_suffix(1);
+  }
+  if (text.empty() || text.starts_with(':') || text.find_first_of("/?#@[") != npos) {
+    throw misshapen();
+  }
+  const auto [host, port] = split(text);
+  Address address{.host = parse_host(host), .scheme = scheme};
+  std::string_view rest = address.host;
+  ServicePort service{.name = parse_kubernetes_name(take_label(rest))};
+  if (!rest.empty()) {
+    service.namespace_name = parse_kubernetes_name(take_label(rest));
+  }
+  if (!rest.empty() && take_label(rest) != "svc") {
+    throw misshapen();
+  }
+  if (port && port->find_first_not_of("0123456789") != npos) {
+    service.port = parse_kubernetes_name(*port);
+  } else if (port) {
+    service.port = std::to_string(parse_port(*port));
+  }
+  if (service.port == "0") {
+    throw BadValue{"needs a port's name, or a number from 1 to 65535"};
+  }
+  address.service = std::move(service);
+  return address;
 }
 
 std::string bracketed(const std::string& host) {
@@ -169,6 +234,12 @@ Address parse_listen_address_in(std::string_view text, const std::string& folder
 }
 
 Address parse_endpoint_address_in(std::string_view text, const std::string& folder) {
+  text = trimmed(text);
+  const auto scheme = take_service_scheme(text);
+  return scheme ? parse_service(text, *scheme) : parse_server_address_in(text, folder);
+}
+
+Address parse_server_address_in(std::string_view text, const std::string& folder) {
   auto address = parse_listen_address_in(text, folder);
   if (address.port == 0 && address.path.empty()) {
     throw BadValue{"needs a port from 1 to 65535"};
@@ -176,7 +247,21 @@ Address parse_endpoint_address_in(std::string_view text, const std::string& fold
   return address;
 }
 
+std::string parse_kubernetes_name(std::string_view text) {
+  if (text.empty() || text.size() > longest_label || text.starts_with('-') || text.ends_with('-') ||
+      text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != npos) {
+    throw BadValue{fmt::format(
+        "has {}, but a Kubernetes name is up to {} lower-case letters, digits and inner hyphens",
+        quote(text), longest_label)};
+  }
+  return std::string{text};
+}
+
 std::string to_string(const Address& address) {
+  if (address.service) {
+    const std::string& port = address.service->port;
+    return fmt::format("kubernetes://{}{}{}", address.host, port.empty() ? "" : ":", port);
+  }
   return address.path.empty() ? fmt::format("{}:{}", bracketed(address.host), address.port)
                               : "unix:" + address.path;
 }
@@ -185,12 +270,15 @@ std::string authority_of(const Address& address) {
   if (!address.path.empty()) {
     return "localhost";
   }
-  return address.port == usual_port(address.scheme) ? bracketed(address.host) : to_string(address);
+  const bool portless = address.service || address.port == usual_port(address.scheme);
+  return portless ? bracketed(address.host) : to_string(address);
 }
 
 bool is_ip(std::string_view host) { return as_ip(host).has_value(); }
 
-bool needs_lookup(const Address& address) { return address.path.empty() && !is_ip(address.host); }
+bool needs_lookup(const Address& address) {
+  return address.path.empty() && !address.service && !is_ip(address.host);
+}
 
 bool receives(const Address& listener, const Address& target) {
   if (!listener.path.empty() || !target.path.empty()) {

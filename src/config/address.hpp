@@ -12,14 +12,21 @@ namespace seawall::config {
 /// "h2c+unix:path". "8080" and ":8080" are on loopback. Port 0 leaves the choice to the system.
 [[nodiscard]] Address parse_listen_address(std::string_view text);
 
-/// The same forms, but for port 0.
+/// The same forms, but for port 0; or "kubernetes://service.namespace:port", perhaps after "h2c+"
+/// or "https+".
 [[nodiscard]] Address parse_endpoint_address(std::string_view text);
 
 /// The same two, where a socket's path starts at `folder`.
 [[nodiscard]] Address parse_listen_address_in(std::string_view text, const std::string& folder);
 [[nodiscard]] Address parse_endpoint_address_in(std::string_view text, const std::string& folder);
 
-/// "host:port", with brackets round an IPv6 address, or "unix:path".
+/// Like the last, for one server, which a Kubernetes Service is not.
+[[nodiscard]] Address parse_server_address_in(std::string_view text, const std::string& folder);
+
+/// A name that Kubernetes allows for a namespace, a Service or a port.
+[[nodiscard]] std::string parse_kubernetes_name(std::string_view text);
+
+/// "host:port", with brackets round an IPv6 address, "unix:path" or "kubernetes://service:port".
 [[nodiscard]] std::string to_string(const Address& address);
 
 /// As `Host` has it.
@@ -28,7 +35,7 @@ namespace seawall::config {
 /// Whether `Address::host` is an IP address, and not a name.
 [[nodiscard]] bool is_ip(std::string_view host);
 
-/// Whether the host is a name, which may stand for any number of addresses.
+/// Whether the host is a DNS name, which may stand for any number of addresses.
 [[nodiscard]] bool needs_lookup(const Address& address);
 
 /// Whether a socket listening on `listener` is sure to get what is sent to `target`.

@@ -15,8 +15,8 @@ constexpr std::chrono::milliseconds shortest_span{10};
 Address parse_server(std::string_view text) {
   text = trimmed(text);
   const bool is_name = text.find(':') == npos && text.find_first_not_of("0123456789") != npos;
-  Address server =
-      is_ip(text) || is_name ? Address{std::string{text}, dns_port} : parse_endpoint_address(text);
+  Address server = is_ip(text) || is_name ? Address{std::string{text}, dns_port}
+                                          : parse_server_address_in(text, {});
   if (!is_ip(server.host) || text.find('/') != npos) {
     throw BadValue{"must be an IP address, with or without a port, as in 10.0.0.2:53"};
   }

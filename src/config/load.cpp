@@ -12,6 +12,7 @@
 #include "config/document.hpp"
 #include "config/file_kind.hpp"
 #include "config/http_text.hpp"
+#include "config/kubernetes.hpp"
 #include "config/listeners.hpp"
 #include "config/quantities.hpp"
 #include "config/setting.hpp"
@@ -86,6 +87,7 @@ Config read_config(const Setting& file) {
       {"zone", into(zone)},
       {"limits", into_limits(config.limits)},
       {"dns", into_dns(config.dns)},
+      {"kubernetes", into_kubernetes(config.kubernetes)},
       {"store", into(config.store, parse_key_store)},
       required("upstreams", into_upstreams(config.upstreams, index, zone)),
       required("listeners", into_listeners(config.listeners, config.upstreams, index)),

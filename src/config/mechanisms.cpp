@@ -225,11 +225,22 @@ Reader into(Outcomes& outcomes) {
   };
 }
 
-Reader into_health(HealthOptions& health, std::string& path) {
-  return [&](const Setting& setting) {
+Reader into_health(Upstream& upstream) {
+  return [&upstream](const Setting& setting) {
+    const auto read_grpc = [&](const Setting& grpc) {
+      if (grpc.is_off()) {
+        return;
+      }
+      if (setting.find("path")) {
+        throw BadValue{R"(does not go with "path", since a check is one or the other; keep one)"};
+      }
+      upstream.health_grpc_service = grpc.is_on() ? "" : parse_header_value(grpc.text());
+    };
+    HealthOptions& health = upstream.guard.health;
     health.interval = setting.is_off() ? never : default_health_interval;
     health.enabled = setting.read_switchable({
-        chief({"path", into(path, parse_target)}),
+        chief({"path", into(upstream.health_path, parse_target)}),
+        {"grpc", read_grpc},
         {"interval", into_or_off(health.interval, never)},
         {"phi", into(health.phi)},
     });

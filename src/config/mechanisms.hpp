@@ -31,7 +31,7 @@ Reader into(ThrottleOptions& throttle);
 Reader into(EjectionOptions& ejection);
 Reader into(FaultOptions& fault);
 Reader into(Outcomes& outcomes);
-Reader into_health(HealthOptions& health, std::string& path);
+Reader into_health(Upstream& upstream);
 Reader into_concurrency(ConcurrencyOptions& concurrency, std::string& key_header);
 Reader into_concurrency(BulkheadOptions& bulkhead, std::string& key_header);
 Reader into_rate_limit(std::vector<RateLimitOptions>& rules, std::vector<std::string>& key_headers);

@@ -85,7 +85,7 @@ void read_upstream(const Setting& setting, Upstream& upstream, UpstreamEntry& en
       {"concurrency", into_concurrency(guard.concurrency, entry.concurrency_key_header)},
       {"rate_limit", into_rate_limit(guard.rate_limit, upstream.rate_key_headers)},
       {"zone", into(guard.zone)},
-      {"health", into_health(guard.health, upstream.health_path)},
+      {"health", into_health(upstream)},
       {"ejection", into(guard.ejection)},
       {"slow_start", into_or_off(guard.slow_start, Duration::zero())},
       {"fault", into(guard.fault)},

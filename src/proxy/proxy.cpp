@@ -18,7 +18,7 @@
 #include "proxy/resources/monitor.hpp"
 #include "proxy/resources/processors.hpp"
 #include "proxy/telemetry/repeat_filter.hpp"
-#include "proxy/upstream/dns_discovery.hpp"
+#include "proxy/upstream/discovery.hpp"
 #include "proxy/upstream/housekeeper.hpp"
 #include "proxy/worker.hpp"
 
@@ -105,7 +105,7 @@ class Proxy::State {
           make_room(Shortage::descriptors_or_memory);
         });
     put_into_effect(topology);
-    discovery_.follow(*topology);
+    discovery_->follow(*topology);
     housekeeper_.follow(topology);
     monitor_ = std::make_unique<Monitor>(housekeeper_.loop(), log, access_log_, resources_, loads);
 
@@ -140,7 +140,7 @@ class Proxy::State {
     if (access_log) {
       access_log_.direct_to(std::move(access_log));
     }
-    discovery_.follow(*next);
+    discovery_->follow(*next);
     run_on(housekeeper_.loop(), [&] { housekeeper_.follow(next); });
     for (Worker& worker : workers_) {
       run_on(worker.loop(), [] {});
@@ -217,6 +217,8 @@ class Proxy::State {
            listeners_->connections(Direction::outbound);
   }
 
+  [[nodiscard]] bool starting() const { return !discovery_->ready(); }
+
   EventLog log;
   std::atomic<bool> ready = true;
 
@@ -234,6 +236,7 @@ class Proxy::State {
     for (const std::string& line : config::expired_certificates(config)) {
       log.warn(line);
     }
+    discovery_->check(config);
     stores_.open(config);
     return std::make_shared<Topology>(std::move(config), running, log, steady_clock::now());
   }
@@ -343,7 +346,7 @@ class Proxy::State {
   Housekeeper housekeeper_{log};
   /// On the housekeeper's loop.
   std::unique_ptr<Monitor> monitor_;
-  DnsDiscovery discovery_{log};
+  const std::unique_ptr<Discovery> discovery_ = make_discovery(log);
   /// Last, so that every thread has stopped before anything else is destroyed.
   std::deque<LoopThread> threads_;
 };
@@ -373,7 +376,8 @@ bool Proxy::try_reload(const std::function<config::Config()>& read) {
 bool Proxy::drain(const std::stop_token& stop) { return state_->drain(stop); }
 std::shared_ptr<const Topology> Proxy::topology() const { return state_->topology(); }
 ProcessStats Proxy::process_stats() const { return state_->process_stats(); }
-bool Proxy::ready() const { return state_->ready; }
+bool Proxy::ready() const { return state_->ready && !starting(); }
+bool Proxy::starting() const { return state_->starting(); }
 std::size_t Proxy::connections() const { return state_->connections(); }
 std::vector<std::uint16_t> Proxy::ports() const { return state_->ports(); }
 EventLog& Proxy::log() const { return state_->log; }

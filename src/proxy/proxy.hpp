@@ -41,9 +41,11 @@ class Proxy {
 
   /// The current one, which is safe to keep but is then not replaced by a reload.
   [[nodiscard]] std::shared_ptr<const Topology> topology() const;
-  /// False once a drain has begun, but not at a ceiling: the load would only move to the next
-  /// proxy.
+  /// False while `starting` and once a drain has begun, but not at a ceiling: the load would only
+  /// move to the next proxy.
   [[nodiscard]] bool ready() const;
+  /// Until the Kubernetes Services that it started with have been listed.
+  [[nodiscard]] bool starting() const;
   [[nodiscard]] ProcessStats process_stats() const;
   /// The clients' connections that are open.
   [[nodiscard]] std::size_t connections() const;

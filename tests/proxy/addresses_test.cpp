@@ -312,7 +312,9 @@ TEST_F(Dns, AnAnswerTooLargeForADatagramIsReadWholeAndItsExcessIsLogged) {
   server.publish(hosts);
   const proxy::Proxy proxy{parsed(file("app.test"))};
   EXPECT_TRUE(eventually([&] { return proxy.topology()->upstreams[0].cluster->size() == 1000; }));
-  Program{file("app.test")}.await("warning upstream app: DNS gives more than 1000 addresses");
+  Program{file("app.test")}.await(
+      "warning upstream app: 1100 replicas were found, and the limit is 1000, so this proxy leaves "
+      "out 100");
 }
 
 TEST_F(Dns, WhatIsKnownOfAnAddressOutlastsARefreshAndAReload) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -15,6 +17,7 @@
 #include "http/http1/client.hpp"
 #include "net/address.hpp"
 #include "proxy/telemetry/event_log.hpp"
+#include "proxy/upstream/location.hpp"
 #include "proxy/upstream/lookup_rounds.hpp"
 
 namespace seawall::proxy {
@@ -22,11 +25,14 @@ namespace seawall::proxy {
 /// Blocks if the host is a name. Throws `std::runtime_error` if that cannot be resolved.
 [[nodiscard]] net::Address socket_address(const config::Address& address);
 
+/// What discovery knows an endpoint by. Empty for a fixed address.
+[[nodiscard]] std::string discovery_name(const config::Address& address);
+
 /// How to reach one replica.
 struct Endpoint {
   /// What the engine calls it.
   std::string name{};
-  /// As configured, so the host may be a DNS name that stands for several replicas.
+  /// As configured, so the host may be a name that stands for several replicas.
   config::Address settings{};
   /// For a request that names no host, and for every one if `settings.sets_host`.
   std::string authority{};
@@ -39,8 +45,8 @@ struct Endpoint {
   }
 };
 
-/// Joins the file's settings and what DNS says into the options of one dependency, which keeps what
-/// it has learned. Thread-safe.
+/// Joins the file's settings and what discovery finds into the options of one dependency, which
+/// keeps what it has learned. Thread-safe.
 class Cluster {
  public:
   struct Member {
@@ -51,14 +57,6 @@ class Cluster {
     std::atomic<bool> listed = true;
   };
   using Members = std::map<std::string, std::shared_ptr<Member>, std::less<>>;
-
-  /// What a DNS name stands for. See `net::Lookup`.
-  struct Location {
-    std::vector<std::string> ips{};
-    std::vector<std::string> fallback_ips{};
-
-    friend bool operator==(const Location&, const Location&) = default;
-  };
 
   Cluster(EventLog& log, TimePoint now);
   Cluster(const Cluster&) = delete;
@@ -71,12 +69,12 @@ class Cluster {
 
   void configure(const config::Upstream& settings, const http::ClientOptions& options,
                  TimePoint now);
-  /// Says what a DNS name among the endpoints now stands for.
-  void locate(const std::string& host, const Location& location, TimePoint now);
+  /// Says what the endpoints with this `discovery_name` now stand for.
+  void locate(const std::string& name, const Location& location, TimePoint now);
   void set_lookups(std::shared_ptr<LookupRounds> lookups);
   /// Null unless some endpoint is a DNS name.
   [[nodiscard]] std::shared_ptr<LookupRounds> lookups() const;
-  /// Whether it has no member only because the first lookup of a name is still under way.
+  /// Whether it has no member only because discovery has yet to say anything of some name.
   [[nodiscard]] bool locating() const noexcept { return locating_; }
 
   [[nodiscard]] Members members() const;
@@ -86,15 +84,24 @@ class Cluster {
 
  private:
   struct Place {
+    /// As the engine is told of it.
+    EndpointOptions listed{};
     config::Address address{};
-    std::optional<net::Address> fallback{};
+    const config::Address* written = nullptr;
+    /// Null for a fixed address.
+    const Discovered* discovered = nullptr;
+  };
+
+  struct Departure {
+    std::shared_ptr<const Member> member{};
+    TimePoint at{};
   };
 
   void apply(TimePoint now);
-  [[nodiscard]] std::vector<Place> places_of(const config::Address& written) const;
-  [[nodiscard]] std::shared_ptr<Member> member_at(const Place& place,
-                                                  const config::Address& written) const;
-  void replace_members(Members members);
+  [[nodiscard]] std::vector<Place> all_places() const;
+  void keep_subset(std::vector<Place>& places);
+  [[nodiscard]] std::shared_ptr<Member> member_at(const Place& place) const;
+  void replace_members(Members members, TimePoint now);
 
   EventLog& log_;
   const std::shared_ptr<engine::Dependency> dependency_;
@@ -105,15 +112,18 @@ class Cluster {
   std::mutex changing_;
   config::Upstream settings_;
   http::ClientOptions options_;
-  /// By DNS name, once its first lookup has ended.
+  /// By `discovery_name`, once something has been said of it.
   std::map<std::string, Location> located_;
-  /// It has more addresses than it can take, and the log has said so.
-  bool overfull_ = false;
+  /// How many addresses it has no room for, as the log last said.
+  std::size_t excess_ = 0;
+  /// Makes each proxy's subset its own.
+  const std::string subset_seed_;
 
   /// Guards the rest against readers; a writer of the members holds `changing_` as well.
   mutable std::mutex members_mutex_;
   Members members_;
-  Members former_;
+  /// The oldest first.
+  std::deque<Departure> departures_;
   std::shared_ptr<LookupRounds> lookups_;
 };
 

@@ -17,14 +17,6 @@ using Result = net::Lookup::Result;
 constexpr Duration eager_refresh = std::chrono::seconds{1};
 /// The shortest pause, however many requests ask for a lookup.
 constexpr Duration least_refresh = std::chrono::milliseconds{100};
-constexpr std::size_t most_listed = 8;
-
-std::string list_of(std::span<const std::string> ips) {
-  const auto listed = ips.first(std::min(ips.size(), most_listed));
-  const std::size_t more = ips.size() - listed.size();
-  return fmt::format("{}{}", fmt::join(listed, ", "),
-                     more > 0 ? fmt::format(" and {} more", more) : "");
-}
 
 /// Reads on from the name, which is left with `ips`.
 std::string describe(const net::Lookup& lookup, std::span<const std::string> ips) {
@@ -38,6 +30,19 @@ std::string describe(const net::Lookup& lookup, std::span<const std::string> ips
 }
 
 }  // namespace
+
+// DNS does not say which addresses belong to one machine, so the two families pair up in order.
+void DnsDiscovery::Name::tell_clusters(const std::string& host, TimePoint now) const {
+  Location location;
+  for (std::size_t index = 0; index < ips.size(); ++index) {
+    location.push_back(
+        {.ip = ips[index],
+         .fallback_ip = fallback_ips.empty() ? "" : fallback_ips[index % fallback_ips.size()]});
+  }
+  for (const auto& cluster : clusters) {
+    cluster->locate(host, location, now);
+  }
+}
 
 void DnsDiscovery::follow(const Topology& topology) {
   const config::Dns& dns = topology.config.dns;
@@ -68,13 +73,10 @@ void DnsDiscovery::follow(const Topology& topology) {
   }
   const std::lock_guard lock{mutex_};
   for (auto& [host, name] : names) {
-    name.location = std::move(names_[host].location);
-    name.news = std::move(names_[host].news);
-    name.vanished = names_[host].vanished;
-    for (const auto& cluster : name.clusters) {
-      if (!name.news.empty()) {
-        cluster->locate(host, name.location, steady_clock::now());
-      }
+    names_[host].clusters = std::move(name.clusters);
+    name = std::move(names_[host]);
+    if (!name.news.empty()) {
+      name.tell_clusters(host, steady_clock::now());
     }
   }
   names_ = std::move(names);
@@ -87,9 +89,8 @@ void DnsDiscovery::run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     net::look_up(orders_.names, orders_.options, std::bind_front(&DnsDiscovery::take, this), stop);
     std::unique_lock lock{mutex_};
-    const bool wanting = std::ranges::any_of(names_, [](const auto& each) {
-      return each.second.location.ips.empty() || each.second.vanished;
-    });
+    const bool wanting = std::ranges::any_of(
+        names_, [](const auto& each) { return each.second.ips.empty() || each.second.vanished; });
     const Duration span = wanting ? std::min(orders_.refresh, eager_refresh) : orders_.refresh;
     lock.unlock();
     rounds_->pause(std::min(span, least_refresh), span, stop);
@@ -101,18 +102,18 @@ void DnsDiscovery::take(const std::string& host, const net::Lookup& lookup) {
   Name& name = names_.at(host);
   const TimePoint now = steady_clock::now();
   if (lookup.result == Result::answered) {
-    name.location = {lookup.ips, lookup.fallback_ips.value_or(name.location.fallback_ips)};
+    name.ips = lookup.ips;
+    name.fallback_ips = lookup.fallback_ips.value_or(name.fallback_ips);
     name.vanished.reset();
   } else if (lookup.result == Result::no_such_name && !name.vanished) {
     name.vanished = now;
   }
   if (name.vanished && now - *name.vanished >= orders_.keep_vanished) {
-    name.location = {};
+    name.ips.clear();
+    name.fallback_ips.clear();
   }
-  for (const auto& cluster : name.clusters) {
-    cluster->locate(host, name.location, now);
-  }
-  if (std::string news = describe(lookup, name.location.ips); news != name.news) {
+  name.tell_clusters(host, now);
+  if (std::string news = describe(lookup, name.ips); news != name.news) {
     name.news = std::move(news);
     const std::string line = fmt::format("DNS name {} {}", host, name.news);
     if (lookup.ips.empty()) {

@@ -10,23 +10,25 @@
 #include <vector>
 
 #include "net/lookup.hpp"
-#include "proxy/telemetry/event_log.hpp"
-#include "proxy/topology.hpp"
+#include "proxy/upstream/discovery.hpp"
 
 namespace seawall::proxy {
 
-/// Asks from a thread of its own, which runs only while there are names.
-class DnsDiscovery {
+/// Looks all names up in rounds.
+class DnsDiscovery final : public Discovery {
  public:
   explicit DnsDiscovery(EventLog& log) : log_(log) {}
 
-  /// For a topology that has taken effect. Waits for no lookup. One thread at a time may call it.
-  void follow(const Topology& topology);
+  void follow(const Topology& topology) override;
 
  private:
   struct Name {
+    void tell_clusters(const std::string& host, TimePoint now) const;
+
     std::vector<std::shared_ptr<Cluster>> clusters{};
-    Cluster::Location location{};
+    /// See `net::Lookup`.
+    std::vector<std::string> ips{};
+    std::vector<std::string> fallback_ips{};
     /// What the log last said of it. Empty until the first lookup has ended.
     std::string news{};
     /// When it was first said not to exist, if no answer has come since.

@@ -6,12 +6,25 @@
 
 #include "proxy/request/local_replies.hpp"
 #include "proxy/upstream/connection_pools.hpp"
+#include "proxy/upstream/grpc_health.hpp"
 
 namespace seawall::proxy {
+namespace {
+
+/// A gRPC health answer has 7 bytes today. One that is cut here fails the check.
+constexpr std::size_t longest_health_answer = 4096;
+
+}  // namespace
 
 class HealthChecks::Probe final : private http::ResponseHandler {
  public:
-  Probe(HealthChecks& checks, Endpoint endpoint) : checks_(checks), endpoint_(std::move(endpoint)) {
+  Probe(HealthChecks& checks, Endpoint endpoint)
+      : checks_(checks),
+        endpoint_(std::move(endpoint)),
+        grpc_service_(checks.upstream_->config.health_grpc_service) {
+    if (grpc_service_ && endpoint_.settings.scheme == config::Scheme::http) {
+      endpoint_.settings.scheme = config::Scheme::h2c;
+    }
     // A new connection each time, since a replica that accepts none is of no use.
     endpoint_.options.keep_for = Duration::zero();
     client_ = make_client(checks.loop_, endpoint_);
@@ -30,6 +43,9 @@ class HealthChecks::Probe final : private http::ResponseHandler {
     }
     const config::Upstream& upstream = checks_.upstream_->config;
     std::vector<http::Field> fields{{"User-Agent", "seawall-health"}};
+    if (grpc_service_) {
+      fields.push_back({"Content-Type", "application/grpc"});
+    }
     for (const auto& [name, value] : upstream.set_headers) {
       std::erase_if(fields, [&name = name](auto& field) { return http::same(field.name, name); });
       fields.push_back({name, value});
@@ -37,23 +53,54 @@ class HealthChecks::Probe final : private http::ResponseHandler {
     const std::string authority = upstream.host.value_or(endpoint_.authority);
     asked_at_ = now;
     answered_ = false;
-    stream_ = &client_->open(
-        {.method = "GET", .target = upstream.health_path, .authority = authority, .fields = fields},
-        *this, http::Reuse::forbidden);
+    answer_.clear();
+    const http::RequestHead head{
+        .method = grpc_service_ ? "POST" : "GET",
+        .target = grpc_service_ ? grpc_health::check_path : upstream.health_path,
+        .authority = authority,
+        .fields = fields,
+        .has_body = grpc_service_.has_value()};
+    stream_ = &client_->open(head, *this, http::Reuse::forbidden);
+    if (grpc_service_) {
+      stream_->send_body(grpc_health::request_for(*grpc_service_));
+      stream_->send_end({});
+    }
   }
 
  private:
   void on_head(const http::ResponseHead& head) override {
-    answered_ = true;
     checks_.blind_ = false;
-    if (!head.has_body) {
-      stream_ = nullptr;
+    if (!grpc_service_) {
+      conclude(head.status < 400 ? "" : fmt::format("status {}", head.status));
+    } else if (head.status != 200) {
+      conclude(fmt::format("status {}", head.status));
     }
-    if (head.status < 400) {
+    if (!head.has_body) {
+      on_end(head.fields);
+    }
+  }
+
+  void on_body(std::string_view bytes) override {
+    if (!answered_) {
+      answer_ += bytes.substr(0, longest_health_answer - answer_.size());
+    }
+  }
+
+  void on_end(http::Fields trailers) override {
+    stream_ = nullptr;
+    if (!answered_) {
+      conclude(grpc_health::fault_in(answer_, trailers));
+    }
+  }
+
+  /// The check has passed if `fault` is empty.
+  void conclude(std::string_view fault) {
+    answered_ = true;
+    if (fault.empty()) {
       checks_.upstream_->dependency->replicas().heartbeat(endpoint_.name, checks_.loop_.now());
       fault_.clear();
     } else {
-      report(fmt::format("status {}", head.status));
+      report(fault);
     }
   }
 
@@ -74,17 +121,17 @@ class HealthChecks::Probe final : private http::ResponseHandler {
     }
   }
 
-  void on_end(http::Fields /*trailers*/) override { stream_ = nullptr; }
   void on_interim(const http::ResponseHead& /*head*/) override {}
-  void on_body(std::string_view /*bytes*/) override {}
   void on_drained() override {}
 
   HealthChecks& checks_;
   Endpoint endpoint_;
+  const std::optional<std::string> grpc_service_;
   std::unique_ptr<http::Client> client_;
   http::ClientStream* stream_ = nullptr;
   TimePoint asked_at_{};
   bool answered_ = false;
+  std::string answer_;
   std::string fault_;
 };
 
@@ -102,6 +149,9 @@ void HealthChecks::follow(std::shared_ptr<const Upstream> upstream) {
   if (!upstream_ || upstream_->config.guard.health.interval != interval) {
     due_ = loop_.now();
     timer_.set(due_);
+  }
+  if (upstream_ && upstream_->config.health_grpc_service != upstream->config.health_grpc_service) {
+    probes_.clear();
   }
   upstream_ = std::move(upstream);
 }

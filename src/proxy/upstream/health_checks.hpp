@@ -9,8 +9,8 @@
 
 namespace seawall::proxy {
 
-/// Asks each replica of one upstream for its health path at every interval, and tells the engine of
-/// each 2xx or 3xx. What silence means is for the engine to say.
+/// Checks each replica of one upstream at every interval, and tells the engine of each 2xx or 3xx,
+/// or of each SERVING from grpc.health.v1. What silence means is for the engine to say.
 class HealthChecks {
  public:
   /// A check that has gone unanswered for this long, and for an interval, makes way for another.

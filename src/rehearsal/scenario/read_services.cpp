@@ -55,7 +55,7 @@ void read_command(const Setting& setting, ServiceSpec& service) {
 void read_addresses(const Setting& setting, ServiceSpec& service, bool counted) {
   const std::size_t count = setting.read_items([&](const Setting& each) {
     make_room(service.addresses.size(), most_replicas);
-    service.addresses.push_back(config::parse_endpoint_address_in(each.text(), each.folder()));
+    service.addresses.push_back(config::parse_server_address_in(each.text(), each.folder()));
   });
   if (!counted) {
     service.replicas.resize(std::max<std::size_t>(service.addresses.size(), 1));
