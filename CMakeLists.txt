@@ -5,6 +5,8 @@ project(Seawall VERSION 0.1.0 DESCRIPTION "Keeps a local failure local" LANGUAGE
 option(SEAWALL_PROGRAM "Build the seawall program" ${PROJECT_IS_TOP_LEVEL})
 option(SEAWALL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SEAWALL_INSTALL "Add the rules that install Seawall" ${PROJECT_IS_TOP_LEVEL})
+option(SEAWALL_SETTINGS "Build seawall::settings, even without the program" OFF)
+option(SEAWALL_ADMIN_LISTENER "Build seawall::admin_listener, even without the program" OFF)
 option(SEAWALL_WERROR "Treat warnings as errors" OFF)
 
 # An option that follows SEAWALL_TESTS until it is set, even when that changes in a build folder.

@@ -60,6 +60,20 @@ function(seawall_component name target)
   seawall_install_pkg_config(${name} ${target} "${arg_NEEDS}" "${arg_PKG_CONFIG}")
 endfunction()
 
+# seawall_bundle(TARGET LAYERS layers ... [LIBRARIES ...]) puts the code of layers that are not
+# installed into a component's archive. LIBRARIES are what that code needs once it is installed.
+function(seawall_bundle target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LAYERS;LIBRARIES")
+  foreach(layer IN LISTS arg_LAYERS)
+    set_target_properties(${layer} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+    target_compile_options(${layer} PRIVATE -fno-semantic-interposition)
+    target_sources(${target} PRIVATE $<TARGET_OBJECTS:${layer}>)
+    target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:${layer}>)
+  endforeach()
+  list(TRANSFORM arg_LIBRARIES REPLACE "(.+)" "$<INSTALL_INTERFACE:\\1>")
+  target_link_libraries(${target} PRIVATE ${arg_LIBRARIES})
+endfunction()
+
 # The file that seawall-config.cmake includes for a component.
 function(seawall_install_loader name needs finds)
   list(TRANSFORM needs REPLACE "(.+)" "include(\"\${CMAKE_CURRENT_LIST_DIR}/seawall-\\1.cmake\")\n")

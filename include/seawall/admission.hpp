@@ -85,6 +85,8 @@ class Admission {
   void reconfigure(const AdmissionOptions& options) const;
 
  private:
+  friend struct detail::Access;
+
   [[nodiscard]] Result<Ticket> ticket_for(Result<Permit> permit) const;
 
   Guard guard_;

@@ -17,6 +17,7 @@
 #include <seawall/permit.hpp>
 #include <seawall/phi_detector.hpp>
 #include <seawall/rate_limiter.hpp>
+#include <seawall/registry.hpp>
 #include <seawall/result.hpp>
 #include <seawall/retry_budget.hpp>
 #include <seawall/stats.hpp>

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -36,6 +37,28 @@ class ReasonCounts {
 
  private:
   std::array<std::uint64_t, detail::reason_capacity> counts_{};
+};
+
+/// Latencies in steps of about 40%, from 100 µs to 70 s.
+struct Latencies {
+  static constexpr auto bounds = [] {
+    std::array<Duration, 42> all{};
+    auto* next = all.begin();
+    for (Duration unit = std::chrono::microseconds{10}; next != all.end(); unit *= 10) {
+      for (const int step : {10, 15, 20, 25, 35, 50, 70}) {
+        *next++ = unit * step;
+      }
+    }
+    return all;
+  }();
+
+  /// Of those up to each bound and above the one before. The last has no bound.
+  std::array<std::uint64_t, bounds.size() + 1> counts{};
+  /// Their sum. Under a heavy load, nanoseconds would overflow in a few weeks.
+  std::uint64_t microseconds = 0;
+
+  /// The latency that `rank` (0.99) of them were within, by interpolation. Unset if there are none.
+  [[nodiscard]] std::optional<Duration> quantile(double rank) const;
 };
 
 struct EndpointStats {
@@ -74,6 +97,15 @@ struct OperationStats {
   bool throttled = false;
   /// The evidence on which its breaker or throttle acts; empty while neither does.
   std::string refusal_cause{};
+
+  /// The other ways in which its calls ended. A client error is an answer that finds fault with the
+  /// request. The proxy counts these and `latencies` for each route instead.
+  std::uint64_t client_errors = 0;
+  std::uint64_t failures = 0;
+  std::uint64_t timeouts = 0;
+  std::uint64_t cancellations = 0;
+  /// Of every call that was not refused, with its queueing and retries.
+  Latencies latencies{};
 };
 
 /// Counts run from the guard's creation and cover all of its operations. Each is exact, but they

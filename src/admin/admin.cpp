@@ -1,215 +1,67 @@
 #include "admin/admin.hpp"
 
-#include <thread>
+#include <memory>
 
-#include "admin/controls.hpp"
-#include "admin/documents.hpp"
-#include "admin/handler.hpp"
-#include "config/address.hpp"
-#include "http/http1/server.hpp"
-#include "net/acceptor.hpp"
-#include "proxy/upstream/cluster.hpp"
+#include "proxy/telemetry/event_log.hpp"
+#include "proxy/topology.hpp"
 
 namespace seawall::admin {
 namespace {
 
-using namespace std::chrono_literals;
-
-constexpr std::size_t most_connections = 128;
-/// Each holds a snapshot, which is megabytes with thousands of routes.
-constexpr std::size_t most_unread_replies = 4;
-constexpr std::size_t most_body_bytes = 4096;
-/// The longest delay of a step in the admitted share, or of the log line for an expired fault.
-constexpr Duration review_interval = 100ms;
-
-void send_head(http::ServerStream& stream, const AdminReply& reply) {
-  std::vector<http::Field> fields{
-      {"Content-Type", reply.type},
-      {"Cache-Control", "no-store"},
-      {"X-Content-Type-Options", "nosniff"},
-      {"Content-Security-Policy",
-       "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-       "img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"}};
-  if (reply.field) {
-    fields.push_back(*reply.field);
-  }
-  stream.send_head({.status = reply.status,
-                    .reason = http::reason_phrase(reply.status),
-                    .fields = fields,
-                    .length = reply.pieces ? std::nullopt : std::optional{reply.body.size()},
-                    .has_body = true});
-}
-
-/// A reply whose pieces are made as its client takes them.
-class StreamedReply final : public net::Link, private http::StreamHandler {
+class ProxySubject final : public Subject {
  public:
-  StreamedReply(net::ObjectPool<StreamedReply>& replies, http::ServerStream& stream,
-                AdminReply reply)
-      : replies_(replies), stream_(stream), reply_(std::move(reply)) {
-    stream.attach(*this);
-  }
+  explicit ProxySubject(const proxy::Proxy& proxy) : proxy_(proxy) {}
 
-  void send_more() {
-    while (!stream_.congested()) {
-      const std::optional<std::string> piece = reply_.pieces();
-      if (!piece) {
-        replies_.retire(*this);
-        stream_.send_end({});
-        return;
-      }
-      stream_.send_body(*piece);
+  [[nodiscard]] Snapshot snapshot(TimePoint now) const override {
+    const auto topology = proxy_.topology();
+    Snapshot snapshot{.at = now,
+                      .name = topology->config.name,
+                      .ready = proxy_.ready(),
+                      .controls = !topology->config.admin.token.empty(),
+                      .proxy = true,
+                      .process_stats = proxy_.process_stats(),
+                      .rejections = topology->rejections->read()};
+    for (const proxy::Upstream& upstream : topology->upstreams) {
+      snapshot.upstreams.push_back(metrics::snapshot_of(*upstream.dependency, now));
     }
-  }
-
-  void abort() {
-    replies_.retire(*this);
-    stream_.abort();
-  }
-
- private:
-  void on_body(std::string_view /*bytes*/) override {}
-  void on_end(http::Fields /*trailers*/) override {}
-  void on_drained() override { send_more(); }
-  void on_failure(http::StreamError /*why*/) override { replies_.retire(*this); }
-
-  net::ObjectPool<StreamedReply>& replies_;
-  http::ServerStream& stream_;
-  AdminReply reply_;
-};
-
-class ReplySender {
- public:
-  explicit ReplySender(net::Loop& loop) : streamed_(loop) {}
-
-  void send(http::ServerStream& stream, AdminReply reply) {
-    send_head(stream, reply);
-    if (!reply.pieces) {
-      stream.send_body(reply.body);
-      stream.send_end({});
-      return;
-    }
-    streamed_.add(streamed_, stream, std::move(reply)).send_more();
-    streamed_.for_each([this](StreamedReply& oldest) {
-      if (streamed_.size() > most_unread_replies) {
-        oldest.abort();
+    for (const proxy::Listener& listener : topology->listeners) {
+      for (const auto& route : listener.routes) {
+        auto& routes = snapshot.upstreams[route->config.upstream].routes;
+        route->state->traffic.read_into(routes[{listener.key, route->config.operation.name}]);
       }
-    });
+    }
+    return snapshot;
   }
 
- private:
-  net::ObjectPool<StreamedReply> streamed_;
-};
+  [[nodiscard]] bool ready() const override { return proxy_.ready(); }
 
-/// A request whose body is still coming.
-class PendingBody final : public net::Link, public http::StreamHandler {
- public:
-  PendingBody(net::ObjectPool<PendingBody>& bodies, const AdminHandler& handler,
-              ReplySender& sender, http::ServerStream& stream)
-      : bodies_(bodies), handler_(handler), sender_(sender), stream_(stream) {}
+  [[nodiscard]] std::string token() const override { return proxy_.topology()->config.admin.token; }
 
- private:
-  void on_body(std::string_view bytes) override {
-    if (body_.size() + bytes.size() > most_body_bytes) {
-      finish(problem(413, "A body may have at most 4 KiB."));
+  [[nodiscard]] std::vector<ControlledUpstream> upstreams() const override {
+    const auto topology = proxy_.topology();
+    std::vector<ControlledUpstream> all;
+    all.reserve(topology->upstreams.size());
+    for (const proxy::Upstream& upstream : topology->upstreams) {
+      all.push_back({upstream.config.guard.name, upstream.dependency});
+    }
+    return all;
+  }
+
+  void log(Severity severity, std::string_view line) const override {
+    if (severity == Severity::warning) {
+      proxy_.log().warn(line);
     } else {
-      body_ += bytes;
+      proxy_.log().info(line);
     }
   }
-  void on_end(http::Fields /*trailers*/) override { finish(handler_.answer(stream_, body_)); }
-  void on_drained() override {}
-  void on_failure(http::StreamError /*why*/) override { bodies_.retire(*this); }
 
-  void finish(AdminReply reply) {
-    bodies_.retire(*this);
-    sender_.send(stream_, std::move(reply));
-  }
-
-  net::ObjectPool<PendingBody>& bodies_;
-  const AdminHandler& handler_;
-  ReplySender& sender_;
-  http::ServerStream& stream_;
-  std::string body_;
+ private:
+  const proxy::Proxy& proxy_;
 };
 
 }  // namespace
 
-class Admin::State final : private http::RequestHandler {
- public:
-  State(const proxy::Proxy& proxy, const config::Address& address)
-      : proxy_(proxy),
-        handler_(proxy, history_, address),
-        acceptor_(
-            loop_, proxy::socket_address(address),
-            [this](net::Descriptor socket, const net::Address& peer) {
-              accept(std::move(socket), peer);
-            },
-            [this] { server_.close_idle(1s); }) {
-    acceptor_.use_last_descriptors();
-    server_.speak_only_http1();
-    sample();
-    review();
-    thread_ = std::jthread{[this] { loop_.run(); }};
-  }
-  State(const State&) = delete;
-  State& operator=(const State&) = delete;
-  ~State() { loop_.stop(); }
-
-  [[nodiscard]] std::uint16_t port() const noexcept { return acceptor_.port(); }
-
- private:
-  /// At the limit the oldest connection is closed, since admin requests are short. If the new one
-  /// were refused, slow or idle clients could lock everybody out.
-  void accept(net::Descriptor socket, const net::Address& peer) {
-    server_.keep_newest(most_connections - 1);
-    server_.serve(std::move(socket), {.ip = peer.ip()}, *this);
-  }
-
-  void on_request(http::ServerStream& stream) override {
-    if (!stream.request().has_body) {
-      sender_.send(stream, handler_.answer(stream, {}));
-      return;
-    }
-    stream.attach(bodies_.add(bodies_, handler_, sender_, stream));
-    if (stream.request().expects_continue) {
-      stream.send_head({.status = 100, .reason = "Continue"});
-    }
-  }
-
-  void on_bad_request(http::ServerStream& stream, int status, std::string_view why) override {
-    sender_.send(stream, problem(status, why));
-  }
-
-  void sample() {
-    history_.add(take_snapshot(proxy_, loop_.now()));
-    sampler_.set(loop_.now() + History::interval);
-  }
-
-  void review() {
-    review_controls(proxy_, loop_.now());
-    reviewer_.set(loop_.now() + review_interval);
-  }
-
-  const proxy::Proxy& proxy_;
-  net::Loop loop_;
-  History history_;
-  AdminHandler handler_;
-  ReplySender sender_{loop_};
-  net::ObjectPool<PendingBody> bodies_{loop_};
-  http::Server server_{loop_, {}};
-  net::Acceptor acceptor_;
-  net::Timer sampler_{loop_, [this] { sample(); }};
-  net::Timer reviewer_{loop_, [this] { review(); }};
-  /// Last, so that it has ended before anything else is destroyed.
-  std::jthread thread_;
-};
-
 Admin::Admin(const proxy::Proxy& proxy, const config::Address& address)
-    : state_(std::make_unique<State>(proxy, address)) {
-  config::Address bound = address;
-  bound.port = state_->port();
-  url_ = (bound.path.empty() ? "http://" : "") + to_string(bound);
-}
-
-Admin::~Admin() = default;
+    : Listener(std::make_unique<ProxySubject>(proxy), address) {}
 
 }  // namespace seawall::admin

@@ -7,8 +7,6 @@
 #include "admin/documents.hpp"
 #include "config/mechanisms.hpp"
 #include "config/quantities.hpp"
-#include "proxy/telemetry/event_log.hpp"
-#include "proxy/topology.hpp"
 
 namespace seawall::admin {
 namespace {
@@ -150,28 +148,29 @@ ControlResult apply(const ControlRequest& request, Dependency& dependency, TimeP
                      "An upstream's controls are breaker, drained/ADDRESS, fault and admission."};
 }
 
-Dependency& dependency_named(const std::string& name, const proxy::Topology& topology) {
-  if (const proxy::Upstream* upstream = topology.find_upstream(name)) {
-    return *upstream->dependency;
-  }
+ControlledUpstream upstream_named(const std::string& name, const Subject& subject) {
+  const std::vector<ControlledUpstream> upstreams = subject.upstreams();
   std::vector<std::string_view> names;
-  names.reserve(topology.upstreams.size());
-  for (const proxy::Upstream& each : topology.upstreams) {
-    names.emplace_back(each.config.guard.name);
+  for (const ControlledUpstream& each : upstreams) {
+    if (each.name == name) {
+      return each;
+    }
+    names.emplace_back(each.name);
   }
-  throw ControlError{404, fmt::format("There is no upstream {}; {}", config::quote(name),
-                                      config::suggest(name, names))};
+  throw ControlError{
+      404, fmt::format("There is no upstream {}; {}", config::quote(name),
+                       names.empty() ? "there are none yet" : config::suggest(name, names))};
 }
 
 }  // namespace
 
-AdminReply apply_control(const ControlRequest& request, const proxy::Proxy& proxy, TimePoint now) {
-  const auto topology = proxy.topology();
+AdminReply apply_control(const ControlRequest& request, const Subject& subject) {
   try {
-    const ControlResult result = apply(request, dependency_named(request.upstream, *topology), now);
+    const ControlledUpstream upstream = upstream_named(request.upstream, subject);
+    const ControlResult result = apply(request, *upstream.dependency, upstream.clock.now());
     if (result.changed) {
-      proxy.log().warn(fmt::format("upstream {}: {} (ordered from {})", request.upstream,
-                                   result.text, request.from));
+      subject.log(Severity::warning, fmt::format("upstream {}: {} (ordered from {})",
+                                                 request.upstream, result.text, request.from));
     }
     return control_reply(result.changed, result.text);
   } catch (const ControlError& refused) {
@@ -181,17 +180,15 @@ AdminReply apply_control(const ControlRequest& request, const proxy::Proxy& prox
   }
 }
 
-void review_controls(const proxy::Proxy& proxy, TimePoint now) {
-  const auto topology = proxy.topology();
-  for (const proxy::Upstream& upstream : topology->upstreams) {
-    const std::string& name = upstream.config.guard.name;
-    const engine::OverrideChanges review = upstream.dependency->review_overrides(now);
+void review_controls(const Subject& subject) {
+  for (const auto& [name, dependency, clock] : subject.upstreams()) {
+    const engine::OverrideChanges review = dependency->review_overrides(clock.now());
     if (review.fault_expired) {
-      proxy.log().info(fmt::format("upstream {}: fault expired", name));
+      subject.log(Severity::info, fmt::format("upstream {}: fault expired", name));
     }
     if (review.raised_share) {
-      proxy.log().info(fmt::format("upstream {}: admitting {} of requests", name,
-                                   percent(*review.raised_share)));
+      subject.log(Severity::info, fmt::format("upstream {}: admitting {} of requests", name,
+                                              percent(*review.raised_share)));
     }
   }
 }

@@ -1,11 +1,11 @@
-// What an operator can change in a running proxy. Nothing here waits for a request or a worker.
+// What an operator can change in a running process. Nothing here waits for a request.
 #pragma once
 
 #include <string>
 #include <string_view>
 
 #include "admin/reply.hpp"
-#include "proxy/proxy.hpp"
+#include "admin/subject.hpp"
 
 namespace seawall::admin {
 
@@ -23,10 +23,9 @@ struct ControlRequest {
 };
 
 /// Logs the request only if it changes something.
-[[nodiscard]] AdminReply apply_control(const ControlRequest& request, const proxy::Proxy& proxy,
-                                       TimePoint now);
+[[nodiscard]] AdminReply apply_control(const ControlRequest& request, const Subject& subject);
 
 /// Takes the steps of admitted shares that are due, and logs those and the end of faults.
-void review_controls(const proxy::Proxy& proxy, TimePoint now);
+void review_controls(const Subject& subject);
 
 }  // namespace seawall::admin

@@ -40,7 +40,7 @@ Json json_of(const ReasonCounts& counts) {
   return json;
 }
 
-Json json_of(const RouteName& name, const proxy::Traffic& traffic) {
+Json json_of(const RouteName& name, const Traffic& traffic) {
   Json requests;
   for (const auto& [outcome, count] : outcomes_of(traffic)) {
     requests[outcome] = count;
@@ -132,13 +132,13 @@ Json json_of(const UpstreamSnapshot& upstream, TimePoint now) {
 Json json_of(const Snapshot& snapshot) {
   Json rejections;
   for (std::size_t index = 0; index < snapshot.rejections.size(); ++index) {
-    rejections[proxy::Rejections::reasons[index]] = snapshot.rejections[index];
+    rejections[rejection_reasons[index]] = snapshot.rejections[index];
   }
   Json upstreams = Json::array();
   for (const UpstreamSnapshot& upstream : snapshot.upstreams) {
     upstreams.push_back(json_of(upstream, snapshot.at));
   }
-  const proxy::ProcessStats& process_stats = snapshot.process_stats;
+  const ProcessStats& process_stats = snapshot.process_stats;
   return {{"name", snapshot.name},
           {"version", SEAWALL_VERSION},
           {"ready", snapshot.ready},

@@ -5,16 +5,16 @@
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
 
+#include <seawall/registry.hpp>
+
 #include "admin/controls.hpp"
 #include "admin/documents.hpp"
 #include "admin/live.hpp"
-#include "admin/metrics.hpp"
 #include "config/address.hpp"
 #include "config/diagnostics.hpp"
 #include "config/quantities.hpp"
 #include "http/percent.hpp"
-#include "proxy/topology.hpp"
-#include "proxy/upstream/cluster.hpp"
+#include "metrics/prometheus.hpp"
 
 namespace seawall::admin {
 namespace {
@@ -49,10 +49,15 @@ std::string_view take_segment(std::string_view& path) {
 
 }  // namespace
 
-AdminHandler::AdminHandler(const proxy::Proxy& proxy, const History& history,
+net::Address socket_address(const config::Address& address) {
+  return address.path.empty() ? net::Address::resolve(address.host, address.port)
+                              : net::Address::of_file(address.path);
+}
+
+AdminHandler::AdminHandler(const Subject& subject, const History& history,
                            const config::Address& address)
-    : proxy_(proxy), history_(history) {
-  if (address.path.empty() && proxy::socket_address(address).is_loopback()) {
+    : subject_(subject), history_(history) {
+  if (address.path.empty() && socket_address(address).is_loopback()) {
     loopback_host_ = config::lower_case(address.host);
   }
 }
@@ -90,14 +95,18 @@ AdminReply AdminHandler::show(std::string_view target) const {
     return {.type = plain, .body = "ok\n"};
   }
   if (path == "/readyz") {
-    return proxy_.ready() ? AdminReply{200, plain, "ready\n"}
-                          : AdminReply{503, plain, "draining\n"};
+    return subject_.ready() ? AdminReply{200, plain, "ready\n"}
+                            : AdminReply{503, plain, "draining\n"};
   }
   if (path == "/metrics") {
-    return metrics(take_snapshot(proxy_, steady_clock::now()));
+    return {.type = Registry::metrics_type,
+            .pieces = metrics::prometheus_text(subject_.snapshot(steady_clock::now()))};
   }
   if (path == "/status") {
-    return status(take_snapshot(proxy_, steady_clock::now()));
+    return status(subject_.snapshot(steady_clock::now()));
+  }
+  if (auto reply = subject_.show(path)) {
+    return *std::move(reply);
   }
   if (auto reply = live_reply(target, history_)) {
     return *std::move(reply);
@@ -113,12 +122,11 @@ AdminReply AdminHandler::change(const http::ServerStream& stream, std::string_vi
     return problem(405, "PUT sets a control, DELETE lifts it, and /status shows them all.",
                    http::Field{"Allow", "PUT, DELETE"});
   }
-  const auto topology = proxy_.topology();
-  const std::string& token = topology->config.admin.token;
+  const std::string token = subject_.token();
   if (token.empty()) {
     return problem(403,
                    "The controls are off, because no token is configured. Set admin.token in the "
-                   "file, or SEAWALL_ADMIN_TOKEN in the proxy's environment.");
+                   "file, or SEAWALL_ADMIN_TOKEN in the environment.");
   }
   if (!has_bearer_token(head, token)) {
     return problem(401, "Send the admin token in the header Authorization: Bearer TOKEN.",
@@ -133,7 +141,7 @@ AdminReply AdminHandler::change(const http::ServerStream& stream, std::string_vi
                         .clears = head.method == "DELETE",
                         .body = body,
                         .from = stream.peer().ip},
-                       proxy_, steady_clock::now());
+                       subject_);
 }
 
 }  // namespace seawall::admin

@@ -7,14 +7,20 @@
 
 #include "admin/history.hpp"
 #include "admin/reply.hpp"
+#include "admin/subject.hpp"
+#include "config/config.hpp"
 #include "http/stream.hpp"
+#include "net/address.hpp"
 
 namespace seawall::admin {
+
+/// Resolves a name, and throws `std::runtime_error` if it cannot.
+[[nodiscard]] net::Address socket_address(const config::Address& address);
 
 class AdminHandler {
  public:
   /// `address` is the listener's.
-  AdminHandler(const proxy::Proxy& proxy, const History& history, const config::Address& address);
+  AdminHandler(const Subject& subject, const History& history, const config::Address& address);
 
   [[nodiscard]] AdminReply answer(const http::ServerStream& stream, std::string_view body) const;
 
@@ -24,7 +30,7 @@ class AdminHandler {
   [[nodiscard]] AdminReply change(const http::ServerStream& stream, std::string_view path,
                                   std::string_view body) const;
 
-  const proxy::Proxy& proxy_;
+  const Subject& subject_;
   const History& history_;
   /// The listener's host, if that is on loopback.
   std::optional<std::string> loopback_host_;

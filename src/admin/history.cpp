@@ -1,15 +1,11 @@
 #include "admin/history.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/check.hpp"
 
 namespace seawall::admin {
 namespace {
-
-using proxy::Latencies;
-using proxy::Traffic;
 
 /// A count that has fallen began again from zero, when a reload replaced its route or upstream.
 std::uint64_t growth(std::uint64_t before, std::uint64_t after) {
@@ -57,30 +53,12 @@ Sample sample_of(const UpstreamSnapshot& before, const UpstreamSnapshot& after, 
       latencies.counts[index] += growth(then.latencies.counts[index], now.latencies.counts[index]);
     }
   }
-  sample.p50 = quantile(latencies, 0.5);
-  sample.p99 = quantile(latencies, 0.99);
+  sample.p50 = latencies.quantile(0.5);
+  sample.p99 = latencies.quantile(0.99);
   return sample;
 }
 
 }  // namespace
-
-std::optional<Duration> quantile(const Latencies& latencies, double rank) {
-  const std::uint64_t total = std::reduce(latencies.counts.begin(), latencies.counts.end());
-  if (total == 0) {
-    return std::nullopt;
-  }
-  double left = rank * static_cast<double>(total);
-  Duration lower{};
-  for (std::size_t index = 0; index < Latencies::bounds.size(); ++index) {
-    const auto here = static_cast<double>(latencies.counts[index]);
-    if (left <= here) {
-      return lower + engine::scaled(Latencies::bounds[index] - lower, left / here);
-    }
-    left -= here;
-    lower = Latencies::bounds[index];
-  }
-  return lower;
-}
 
 void History::add(Snapshot snapshot) {
   auto known = std::exchange(samples_, {});
@@ -130,8 +108,8 @@ std::vector<Refusals> History::refusals() const {
     }
   }
   for (std::size_t index = 0; index < first.rejections.size(); ++index) {
-    note({.reason = proxy::Rejections::reasons[index]}, first.rejections[index],
-         latest().rejections[index], 0);
+    note({.reason = rejection_reasons[index]}, first.rejections[index], latest().rejections[index],
+         0);
   }
   std::ranges::stable_sort(found, std::greater{}, &Refusals::per_second);
   return found;

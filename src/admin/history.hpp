@@ -41,9 +41,6 @@ struct Refusals {
   std::optional<double> share{};
 };
 
-/// The latency that `rank` (0.99) of them were within, by interpolation. Unset if there are none.
-[[nodiscard]] std::optional<Duration> quantile(const proxy::Latencies& latencies, double rank);
-
 class History {
  public:
   static constexpr Duration interval = std::chrono::seconds{1};

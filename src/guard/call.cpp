@@ -24,6 +24,8 @@ Call::Call(Route& route, const Request& request, WakerSource& wakers, TimePoint 
       request_(request),
       operation_(request.operation.value_or(route.operation())),
       record_(dependency_.operations()[operation_]),
+      meter_(route.meter()),
+      began_(now),
       random_(request_.seed),
       deadline_(request_.detached
                     ? request_.deadline
@@ -47,7 +49,24 @@ Call::~Call() {
   for (int left = attempts_under_way(); left > 0; --left) {
     count(Count::other_endings);
   }
+  if (meter_ != nullptr) {
+    meter_->add_dropped(request_.shard);
+  }
   end_trace();
+}
+
+void Call::measure(TimePoint now) noexcept {
+  TrafficMeter* const meter = std::exchange(meter_, nullptr);
+  if (meter == nullptr) {
+    return;
+  }
+  if (succeeded_) {
+    meter->add_success(request_.shard, between(began_, now), request_.caller);
+  } else {
+    meter->add_error(
+        request_.shard, error_, answered_, between(began_, now),
+        {.ended = now, .caller = request_.caller, .operation = operation_, .has_statuses = false});
+  }
 }
 
 void Call::start_trace(std::shared_ptr<CallObserver> observer, TimePoint now) {
@@ -335,6 +354,9 @@ void Call::attempt_ended(AttemptId attempt, const Report& report, TimePoint now)
     record_.count(request_.shard, OperationRecord::Calls::succeeded);
     phase_ = Phase::over;
   }
+  if (phase_ == Phase::over) {
+    measure(now);
+  }
 }
 
 void Call::cancel(TimePoint now) {
@@ -369,6 +391,7 @@ void Call::finish() noexcept {
 }
 
 CallStep Call::cancel_remaining(TimePoint now) {
+  measure(now);
   for (const AttemptId id : attempts_.ids()) {
     if (attempts_[id].under_way() && abandon(id, now)) {
       return {.kind = CallStep::Kind::cancel, .attempt = id};

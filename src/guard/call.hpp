@@ -111,6 +111,7 @@ class Call {
   // call.cpp: the phases, and the permits that an attempt needs.
   void start_trace(std::shared_ptr<CallObserver> observer, TimePoint now);
   void end_trace();
+  void measure(TimePoint now) noexcept;
   void arrive(TimePoint now);
   void admit_first(TimePoint now);
   [[nodiscard]] AdmitResult admit(AttemptState& attempt, TimePoint now);
@@ -176,6 +177,9 @@ class Call {
   Request request_;
   OperationId operation_;
   OperationRecord& record_;
+  /// Null once the call has been counted, and if its driver counts it.
+  TrafficMeter* meter_;
+  TimePoint began_;
   Random random_;
   TimePoint deadline_;
   /// No attempt is sent after this.

@@ -19,6 +19,16 @@ struct PostponeEvents {
   ~PostponeEvents() { postponed_events = nullptr; }
 };
 
+void add_traffic(const TrafficMeter& meter, OperationStats& stats) {
+  Traffic traffic;
+  meter.read_into(traffic);
+  stats.client_errors = traffic.client_errors;
+  stats.failures = traffic.failures;
+  stats.timeouts = traffic.timeouts;
+  stats.cancellations = traffic.cancellations;
+  stats.latencies = traffic.latencies;
+}
+
 }  // namespace
 
 Dependency::Dependency(const GuardOptions& options, TimePoint now) { configure(options, now); }
@@ -100,6 +110,10 @@ void Dependency::forget(OperationId id) {
   gate_.forget(id);
   limit_.forget(id);
   spillover_limit_.forget(id);
+  // Only declared operations have meters, and those get their ids under `configuring_`.
+  if (!meters_.empty()) {
+    meters_.erase(id);
+  }
 }
 
 void Dependency::notify_of_limit(const Limiter::Change& change, TimePoint at) const {
@@ -129,6 +143,11 @@ Stats Dependency::stats(TimePoint now) {
     for (Route* route : routes_) {
       stats.queued += route->bulkhead().queued();
     }
+    for (const auto& [id, meter] : meters_) {
+      if (id < by_id.size()) {
+        add_traffic(meter, by_id[id]);
+      }
+    }
   }
   stats.under_pressure = under_pressure(now);
   stats.breaker = gate_.status(now).breaker;
@@ -137,6 +156,19 @@ Stats Dependency::stats(TimePoint now) {
     stats.operations.push_back(std::move(by_id[id]));
   }
   return stats;
+}
+
+void Dependency::read_traffic(OperationId id, Traffic& total) {
+  const std::lock_guard configuring{configuring_};
+  if (const auto found = meters_.find(id); found != meters_.end()) {
+    found->second.read_into(total);
+  }
+}
+
+bool Dependency::injects_fault(TimePoint now) {
+  const std::lock_guard configuring{configuring_};
+  return std::ranges::any_of(
+      routes_, [now](const Route* route) { return now < route->settings().fault_until.get(); });
 }
 
 Overrides Dependency::overrides() {

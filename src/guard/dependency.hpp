@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -15,6 +16,7 @@
 #include "guard/gate.hpp"
 #include "guard/overrides.hpp"
 #include "guard/stalls.hpp"
+#include "guard/traffic_meter.hpp"
 #include "policy/identify/operation_table.hpp"
 #include "policy/limit/concurrency_limit.hpp"
 #include "policy/limit/key_limit.hpp"
@@ -72,6 +74,10 @@ class Dependency {
   }
 
   [[nodiscard]] Stats stats(TimePoint now);
+  /// Adds the operation's counts to `total`. One that was learned has none: its driver counts.
+  void read_traffic(OperationId id, Traffic& total);
+  /// Whether any route has a fault in force, be it its own, the dependency's or an operator's.
+  [[nodiscard]] bool injects_fault(TimePoint now);
 
   // An operator's overrides. None of these waits for a call.
   [[nodiscard]] Overrides overrides();
@@ -107,10 +113,11 @@ class Dependency {
   RelaxedAtomic<bool> observes_calls_;
   RelaxedAtomic<double> admitted_share_{1};
 
-  /// Orders changes of configuration, and guards the next three. Recursive, because some changes
+  /// Orders changes of configuration, and guards the next four. Recursive, because some changes
   /// are made of others.
   std::recursive_mutex configuring_;
   std::vector<Route*> routes_;
+  std::map<OperationId, TrafficMeter> meters_;
   FaultTimer fault_timer_;
   Overrides overrides_;
 

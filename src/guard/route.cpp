@@ -23,6 +23,7 @@ Route::Route(std::shared_ptr<Dependency> dependency, const OperationOptions& opt
     templates_ = std::make_unique<PathTemplates>(dependency_->operations());
   } else {
     operation_ = dependency_->operations().hold(name_, now);
+    meter_ = &dependency_->meters_[operation_];
   }
   dependency_->routes_.push_back(this);
 }

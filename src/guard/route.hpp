@@ -68,6 +68,8 @@ class Route {
 
   /// The operation of a call that names none.
   [[nodiscard]] OperationId operation() const noexcept { return operation_; }
+  /// Counts the calls of that operation. Null if the route learns its operations.
+  [[nodiscard]] TrafficMeter* meter() const noexcept { return meter_; }
   /// Fills in the operation and the resource of `request`, if the route learns its operations.
   void recognize(const RequestLine& line, Request& request, TimePoint now) {
     if (templates_) {
@@ -122,6 +124,7 @@ class Route {
   RateLimits rate_limits_;
   ConcurrencyLimit bulkhead_;
   OperationId operation_ = overflow_operation;
+  TrafficMeter* meter_ = nullptr;
   /// Null if the route is one operation.
   std::unique_ptr<PathTemplates> templates_;
 

@@ -1,1 +1,1 @@
-seawall_layer(library OBJECT USES seawall_guard seawall_wire)
+seawall_layer(library OBJECT USES seawall_guard seawall_metrics seawall_wire)

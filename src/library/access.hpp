@@ -1,6 +1,7 @@
 // The private parts of public classes, for the drivers in this repository.
 #pragma once
 
+#include <seawall/admission.hpp>
 #include <seawall/clock.hpp>
 #include <seawall/guard.hpp>
 
@@ -16,6 +17,7 @@ struct Access {
     return library::constructed(operation.route_, "Guard");
   }
   static const Clock& clock(const Operation& operation) noexcept { return operation.clock_; }
+  static Guard& guard(Admission& admission) noexcept { return admission.guard_; }
 };
 
 }  // namespace seawall::detail

@@ -8,9 +8,11 @@
 #include <vector>
 
 #include "config/config.hpp"
-#include "proxy/resources/process_stats.hpp"
+#include "metrics/process_stats.hpp"
 
 namespace seawall::proxy {
+
+using metrics::ProcessStats;
 
 class EventLog;
 struct Topology;

@@ -1,6 +1,6 @@
 find_package(nlohmann_json REQUIRED)
 
-seawall_tests(admin USES seawall_admin nlohmann_json::nlohmann_json)
+seawall_tests(admin USES seawall_admin seawall::admin_listener nlohmann_json::nlohmann_json)
 target_sources(admin_tests PRIVATE ../support/sockets.cpp)
 add_dependencies(admin_tests seawall_program)
 target_compile_definitions(admin_tests PRIVATE

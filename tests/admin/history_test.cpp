@@ -3,25 +3,27 @@
 
 #include <gtest/gtest.h>
 
+#include "guard/traffic_meter.hpp"
+
 namespace seawall::admin {
 namespace {
 
 using namespace std::chrono_literals;
 
-Snapshot snapshot_of(const proxy::TrafficMeter& meter, Duration at) {
+Snapshot snapshot_of(const engine::TrafficMeter& meter, Duration at) {
   Snapshot snapshot{.at = TimePoint{at}, .upstreams = {{.name = "app"}}};
   meter.read_into(snapshot.upstreams.front().routes[{"8080", "/"}]);
   return snapshot;
 }
 
-void refuse(proxy::TrafficMeter& meter, Reason reason, unsigned requests) {
+void refuse(engine::TrafficMeter& meter, Reason reason, unsigned requests) {
   for (unsigned lane = 0; lane < requests; ++lane) {
     meter.add_error(lane, {.reason = reason}, false, 0s);
   }
 }
 
 TEST(History, GivesRatesAndLatenciesThatRefusalsDoNotFlatter) {
-  proxy::TrafficMeter meter;
+  engine::TrafficMeter meter;
   History history;
   meter.add_success(0, 10s);
   history.add(snapshot_of(meter, 0s));
@@ -45,7 +47,7 @@ TEST(History, GivesRatesAndLatenciesThatRefusalsDoNotFlatter) {
 }
 
 TEST(History, ForgetsOldRefusalsAndOldSamples) {
-  proxy::TrafficMeter meter;
+  engine::TrafficMeter meter;
   History history;
   history.add(snapshot_of(meter, 0s));
   refuse(meter, Reason::shed, 1);
@@ -58,8 +60,8 @@ TEST(History, ForgetsOldRefusalsAndOldSamples) {
 }
 
 TEST(History, TakesCountsThatFellForANewRoutesOwn) {
-  proxy::TrafficMeter old;
-  proxy::TrafficMeter fresh;
+  engine::TrafficMeter old;
+  engine::TrafficMeter fresh;
   refuse(old, Reason::shed, 1000);
   refuse(fresh, Reason::shed, 7);
   History history;

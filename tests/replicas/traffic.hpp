@@ -36,7 +36,7 @@ struct Shape {
 };
 
 /// Calls arrive at random, and are sent again only if their connection is refused.
-class Traffic : public Fleet {
+class Workload : public Fleet {
  public:
   /// Workers behind an endless queue, which finish a job even if its caller has left.
   struct Server {
@@ -47,7 +47,7 @@ class Traffic : public Fleet {
     int attempts = 0;
   };
 
-  explicit Traffic(const Shape& shape, GuardOptions options = {})
+  explicit Workload(const Shape& shape, GuardOptions options = {})
       : Fleet(shape.replicas, std::move(options)),
         servers(shape.replicas),
         patience(25 * shape.service),

@@ -17,7 +17,7 @@ std::vector<Shape> some_shapes() {
 
 TEST(Traffic, ASlowReplicaAndADeadOneCostLittleMoreThanTheCallsCaughtAtTheOnset) {
   for (const auto& shape : some_shapes()) {
-    Traffic traffic{shape};
+    Workload traffic{shape};
     traffic.run(0.3, 50 * shape.service);
     traffic.servers[3].slowdown = 250;
     traffic.run(0.3, 100 * shape.service);
@@ -32,7 +32,7 @@ TEST(Traffic, ASlowReplicaAndADeadOneCostLittleMoreThanTheCallsCaughtAtTheOnset)
 TEST(Traffic, TrafficIsFullyBackWithinThreeSecondsOfAGeneralOutage) {
   for (auto shape : some_shapes()) {
     shape.service = shape.workers * 5ms;
-    Traffic traffic{shape};
+    Workload traffic{shape};
     traffic.patience = 1min;
     traffic.run(0.4, 2s);
     for (auto& server : traffic.servers) {
@@ -58,7 +58,7 @@ TEST(Traffic, TrafficIsFullyBackWithinThreeSecondsOfAGeneralOutage) {
 TEST(Traffic, OverloadThatSlowsAllAlikeEjectsNobody) {
   for (const auto& shape : some_shapes()) {
     for (const double load : {1.3, 4.0}) {
-      Traffic traffic{shape};
+      Workload traffic{shape};
       traffic.run(0.5, 20 * shape.service);
       traffic.run(load, scaled(shape.service, 40 / (load - 1)));
       traffic.run(0.3, 150 * shape.service);
@@ -72,7 +72,7 @@ TEST(Traffic, QuickAndLongCallsSideBySideEjectNobody) {
   for (const auto& shape : some_shapes()) {
     for (const bool long_route : {false, true}) {
       for (const Duration patience : {5s, 30s}) {
-        Traffic traffic{{shape.replicas, 1, 5ms, shape.sigma, shape.seed}};
+        Workload traffic{{shape.replicas, 1, 5ms, shape.sigma, shape.seed}};
         traffic.long_share = 0.02 + 0.6 * traffic.random.fraction();
         traffic.long_route = long_route;
         traffic.patience = patience;

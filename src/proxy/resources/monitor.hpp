@@ -3,14 +3,16 @@
 
 #include <vector>
 
+#include "metrics/process_stats.hpp"
 #include "net/loop.hpp"
 #include "proxy/resources/debouncer.hpp"
-#include "proxy/resources/process_stats.hpp"
 #include "proxy/resources/resource_limits.hpp"
 #include "proxy/resources/worker_load.hpp"
 #include "proxy/telemetry/event_log.hpp"
 
 namespace seawall::proxy {
+
+using metrics::ProcessStats;
 
 /// Belongs to the thread that runs its loop, except for `process_stats`.
 class Monitor {

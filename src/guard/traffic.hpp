@@ -10,27 +10,7 @@
 
 #include "base/ids.hpp"
 
-namespace seawall::proxy {
-
-/// Latencies in steps of about 40%, from 100 µs to 70 s.
-struct Latencies {
-  static constexpr auto bounds = [] {
-    std::array<Duration, 42> all{};
-    auto* next = all.begin();
-    for (Duration unit = std::chrono::microseconds{10}; next != all.end(); unit *= 10) {
-      for (const int step : {10, 15, 20, 25, 35, 50, 70}) {
-        *next++ = unit * step;
-      }
-    }
-    return all;
-  }();
-
-  /// Of those up to each bound and above the one before. The last has no bound.
-  std::array<std::uint64_t, bounds.size() + 1> counts{};
-  /// Whole microseconds would take half a million years to overflow; nanoseconds, under a heavy
-  /// load, a few weeks.
-  std::uint64_t microseconds = 0;
-};
+namespace seawall::engine {
 
 /// How a request that was not refused came to nothing.
 enum class FailureCause : std::uint8_t {
@@ -47,8 +27,8 @@ inline constexpr std::size_t failure_causes = static_cast<std::size_t>(FailureCa
 /// One request that failed or was refused. A few of these show whom the errors fall on.
 struct ErrorSample {
   TimePoint at{};
-  engine::CallerId caller = engine::anonymous_caller;
-  engine::OperationId operation = 0;
+  CallerId caller = anonymous_caller;
+  OperationId operation = 0;
   /// Of the upstream's answer, or 0.
   std::uint16_t status = 0;
   /// Unset if it was refused, for `reason`.
@@ -76,7 +56,7 @@ struct Traffic {
   /// In no order.
   std::vector<ErrorSample> recent_errors{};
   /// The last that each worker served.
-  std::vector<engine::CallerId> served_callers{};
+  std::vector<CallerId> served_callers{};
 };
 
-}  // namespace seawall::proxy
+}  // namespace seawall::engine

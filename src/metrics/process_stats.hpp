@@ -1,13 +1,24 @@
 // How the proxy itself is doing, as against its upstreams.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 #include <seawall/units.hpp>
 
-namespace seawall::proxy {
+namespace seawall::metrics {
 
+/// Why the proxy answers a request before any guard. The last stands for any that is not listed.
+inline constexpr auto rejection_reasons = std::to_array<std::string_view>(
+    {"bad_request", "no_route", "loop", "body_too_large", "bulkhead_full", "store_unavailable",
+     "idempotency_key_missing", "idempotency_key_invalid", "idempotency_key_in_flight",
+     "idempotency_key_reused", "idempotency_key_of_other_caller", "idempotency_outcome_unknown",
+     "connection_ceiling", "memory_ceiling", "other"});
+using Rejections = std::array<std::uint64_t, rejection_reasons.size()>;
+
+/// A program that uses the library has only the reloads.
 struct ProcessStats {
   std::size_t connections = 0;
   /// The configured ceiling, or else what the limit on descriptors leaves for clients.
@@ -31,4 +42,4 @@ struct ProcessStats {
   std::uint64_t access_log_lines_lost = 0;
 };
 
-}  // namespace seawall::proxy
+}  // namespace seawall::metrics

@@ -1,120 +1,36 @@
-#include "admin/metrics.hpp"
+#include "metrics/prometheus.hpp"
 
 #include <algorithm>
-#include <functional>
-#include <limits>
 #include <map>
 #include <memory>
-#include <optional>
-#include <sstream>
 #include <utility>
+#include <vector>
 
-#include <prometheus/text_serializer.h>
+#include "metrics/exposition.hpp"
 
-namespace seawall::admin {
+namespace seawall::metrics {
 namespace {
 
-using Labels = std::vector<prometheus::ClientMetric::Label>;
-using proxy::Latencies;
+Labels label(std::string_view name, std::string_view value) { return Labels{}.with(name, value); }
 
-Labels with(Labels labels, std::string name, std::string_view value) {
-  labels.push_back({std::move(name), std::string{value}});
-  return labels;
+void add_process(Exposition& out, const Snapshot& snapshot) {
+  const ProcessStats& process_stats = snapshot.process_stats;
+  out.gauge("seawall_build_info", "Always 1.", label("version", SEAWALL_VERSION), 1);
+  out.gauge("seawall_ready", "1 while /readyz answers 200.", {}, snapshot.ready);
+  for (const auto& [outcome, count] :
+       {std::pair{"success", process_stats.reloads}, {"failed", process_stats.failed_reloads}}) {
+    out.counter("seawall_reloads_total", "Reloads of the file.", label("outcome", outcome), count);
+  }
+  out.gauge("seawall_last_reload_successful", "0 while an older file than the last is in force.",
+            {}, process_stats.last_reload_ok);
 }
-
-/// Each bucket is a series to store, so only those at 1, 2.5 and 5 of each decade go out.
-bool is_exported(Duration bound) {
-  auto digits = bound.count();
-  while (digits % 10 == 0) {
-    digits /= 10;
-  }
-  return bound >= std::chrono::microseconds{500} && (digits == 1 || digits == 25 || digits == 5);
-}
-
-/// The format wants each family's series together. So this takes one family at a time, the first
-/// that it has not had yet, and drops the series of all others.
-class Exposition {
- public:
-  void counter(std::string_view name, std::string_view help, Labels labels, std::uint64_t value) {
-    add(name, help, prometheus::MetricType::Counter, std::move(labels)).counter.value =
-        static_cast<double>(value);
-  }
-
-  void gauge(std::string_view name, std::string_view help, Labels labels, auto value) {
-    add(name, help, prometheus::MetricType::Gauge, std::move(labels)).gauge.value =
-        static_cast<double>(value);
-  }
-
-  void histogram(std::string_view name, std::string_view help, Labels labels,
-                 const Latencies& latencies) {
-    auto& made = add(name, help, prometheus::MetricType::Histogram, std::move(labels)).histogram;
-    for (std::size_t index = 0; index < Latencies::bounds.size(); ++index) {
-      made.sample_count += latencies.counts[index];
-      if (const Duration bound = Latencies::bounds[index]; is_exported(bound)) {
-        made.bucket.push_back({made.sample_count, engine::in_seconds(bound)});
-      }
-    }
-    made.sample_count += latencies.counts.back();
-    made.bucket.push_back({made.sample_count, std::numeric_limits<double>::infinity()});
-    made.sample_sum = static_cast<double>(latencies.microseconds) / 1e6;
-  }
-
-  /// The series since the last call.
-  [[nodiscard]] std::string take_text() {
-    if (family().metric.empty()) {
-      return {};
-    }
-    std::ostringstream out;
-    prometheus::TextSerializer{}.Serialize(out, families_);
-    family().metric.clear();
-    std::string text = std::move(out).str();
-    if (std::exchange(begun_, true)) {
-      text.erase(0, text.find('\n', text.find("# TYPE")) + 1);
-    }
-    return text;
-  }
-
-  /// Goes on to another family. Returns false if there has been no new one since the last call.
-  bool end_family() {
-    begun_ = false;
-    if (family().name.empty()) {
-      return false;
-    }
-    finished_.push_back(std::exchange(family().name, {}));
-    return true;
-  }
-
- private:
-  prometheus::MetricFamily& family() { return families_.front(); }
-
-  prometheus::ClientMetric& add(std::string_view name, std::string_view help,
-                                prometheus::MetricType type, Labels labels) {
-    if (family().name.empty() && std::ranges::count(finished_, name) == 0) {
-      family() = {std::string{name}, std::string{help}, type, {}};
-    }
-    if (name != family().name) {
-      return dropped_ = {};
-    }
-    family().metric.emplace_back().label = std::move(labels);
-    return family().metric.back();
-  }
-
-  std::vector<prometheus::MetricFamily> families_{1};
-  bool begun_ = false;
-  std::vector<std::string> finished_;
-  prometheus::ClientMetric dropped_;
-};
 
 void add_proxy(Exposition& out, const Snapshot& snapshot) {
-  out.gauge("seawall_build_info", "Always 1.", {{"version", SEAWALL_VERSION}}, 1);
-  out.gauge("seawall_ready", "1 while /readyz answers 200.", {}, snapshot.ready);
+  const ProcessStats& process_stats = snapshot.process_stats;
   for (std::size_t index = 0; index < snapshot.rejections.size(); ++index) {
     out.counter("seawall_rejections_total", "Requests answered with an error before any guard.",
-                with({}, "reason", proxy::Rejections::reasons[index]), snapshot.rejections[index]);
+                label("reason", rejection_reasons[index]), snapshot.rejections[index]);
   }
-}
-
-void add_process(Exposition& out, const proxy::ProcessStats& process_stats) {
   out.gauge("seawall_connections", "Open connections from clients.", {}, process_stats.connections);
   out.gauge("seawall_connections_ceiling", "The most that are served.", {},
             process_stats.most_connections);
@@ -127,31 +43,27 @@ void add_process(Exposition& out, const proxy::ProcessStats& process_stats) {
             {}, engine::in_seconds(process_stats.lag));
   out.gauge("seawall_bottleneck", "1 while the proxy itself cannot keep up.", {},
             process_stats.bottleneck);
-  for (const auto& [outcome, count] :
-       {std::pair{"success", process_stats.reloads}, {"failed", process_stats.failed_reloads}}) {
-    out.counter("seawall_reloads_total", "Reloads of the file.", with({}, "outcome", outcome),
-                count);
-  }
-  out.gauge("seawall_last_reload_successful", "0 while an older file than the last is in force.",
-            {}, process_stats.last_reload_ok);
   for (const auto& [log, count] : {std::pair{"events", process_stats.log_lines_lost},
                                    {"access", process_stats.access_log_lines_lost}}) {
     out.counter("seawall_log_lines_lost_total", "Lines dropped because the log fell behind.",
-                with({}, "log", log), count);
+                label("log", log), count);
   }
 }
 
-void add_route(Exposition& out, const Labels& route, const proxy::Traffic& traffic) {
+void add_route(Exposition& out, const Labels& route, const engine::Traffic& traffic,
+               bool has_fallbacks) {
   for (const auto& [outcome, count] : outcomes_of(traffic)) {
     out.counter("seawall_requests_total", "Requests, by how they ended.",
-                with(route, "outcome", outcome), count);
+                route.with("outcome", outcome), count);
   }
   for (const Reason reason : refusal_reasons) {
     out.counter("seawall_refusals_total", "Requests that a guard refused.",
-                with(route, "reason", to_string(reason)), traffic.refusals[reason]);
+                route.with("reason", to_string(reason)), traffic.refusals[reason]);
   }
-  out.counter("seawall_fallbacks_total", "Errors that a fallback stood in for.", route,
-              traffic.fallbacks);
+  if (has_fallbacks) {
+    out.counter("seawall_fallbacks_total", "Errors that a fallback stood in for.", route,
+                traffic.fallbacks);
+  }
   out.histogram("seawall_request_duration_seconds",
                 "Time to the outcome, with queueing and retries, of requests not refused.", route,
                 traffic.latencies);
@@ -161,14 +73,14 @@ void add_guard(Exposition& out, const Labels& upstream, const Stats& stats) {
   for (const auto& [kind, count] :
        {std::pair{"first", stats.attempts - stats.retries - stats.hedges},
         std::pair{"retry", stats.retries}, std::pair{"hedge", stats.hedges}}) {
-    out.counter("seawall_upstream_attempts_total", "Attempts begun.", with(upstream, "kind", kind),
+    out.counter("seawall_upstream_attempts_total", "Attempts begun.", upstream.with("kind", kind),
                 count);
   }
   out.counter("seawall_upstream_over_budget_total", "Retries and hedges that the budget denied.",
               upstream, stats.over_budget);
   for (const Reason reason : refusal_reasons) {
     out.counter("seawall_upstream_would_refuse_total", "Refusals that observe mode waived.",
-                with(upstream, "reason", to_string(reason)), stats.would_refuse[reason]);
+                upstream.with("reason", to_string(reason)), stats.would_refuse[reason]);
   }
   out.gauge("seawall_upstream_in_flight", "Attempts under way.", upstream, stats.in_flight);
   out.gauge("seawall_upstream_queued", "Requests waiting for a slot.", upstream, stats.queued);
@@ -180,7 +92,7 @@ void add_guard(Exposition& out, const Labels& upstream, const Stats& stats) {
             stats.under_pressure);
   for (const auto state : {BreakerState::closed, BreakerState::open, BreakerState::half_open}) {
     out.gauge("seawall_upstream_breaker", "1 for the state that the breaker is in.",
-              with(upstream, "state", to_string(state)), stats.breaker == state);
+              upstream.with("state", to_string(state)), stats.breaker == state);
   }
 }
 
@@ -206,7 +118,7 @@ void add_operation(Exposition& out, const Labels& operation, const OperationStat
        {std::pair{"success", stats.successes}, std::pair{"refused", stats.refusals},
         std::pair{"other", stats.calls - stats.successes - stats.refusals}}) {
     out.counter("seawall_operation_requests_total", "Requests, by how they ended.",
-                with(operation, "outcome", outcome), count);
+                operation.with("outcome", outcome), count);
   }
   out.gauge("seawall_operation_in_flight", "Attempts under way.", operation, stats.in_flight);
   out.gauge("seawall_operation_limited", "1 while an adaptive limit holds it back.", operation,
@@ -228,7 +140,7 @@ void add_overrides(Exposition& out, const Labels& upstream, const UpstreamSnapsh
 
 void add_replicas(Exposition& out, const Labels& upstream, const UpstreamSnapshot& snapshot) {
   for (const auto& [stats, drained] : snapshot.replicas) {
-    const Labels replica = with(upstream, "replica", stats.address);
+    const Labels replica = upstream.with("replica", stats.address);
     out.gauge("seawall_replica_available", "0 while ejected, suspected or drained.", replica,
               stats.available);
     out.gauge("seawall_replica_drained", "1 while an operator has drained it.", replica, drained);
@@ -245,30 +157,33 @@ class Scrape {
  public:
   explicit Scrape(Snapshot snapshot) : snapshot_(std::move(snapshot)) {
     Section process{[this](Exposition& out) {
-      add_proxy(out, snapshot_);
-      add_process(out, snapshot_.process_stats);
+      add_process(out, snapshot_);
+      if (snapshot_.proxy) {
+        add_proxy(out, snapshot_);
+      }
     }};
     Section routes;
     Section upstreams;
     Section operations;
     for (const UpstreamSnapshot& upstream : snapshot_.upstreams) {
       for (const auto& route : upstream.routes) {
-        routes.emplace_back([&upstream, &route](Exposition& out) {
+        routes.emplace_back([this, &upstream, &route](Exposition& out) {
           const auto& [name, traffic] = route;
-          add_route(
-              out,
-              {{"upstream", upstream.name}, {"listener", name.listener}, {"route", name.route}},
-              traffic);
+          add_route(out,
+                    label("upstream", upstream.name)
+                        .with("listener", name.listener)
+                        .with("route", name.route),
+                    traffic, snapshot_.proxy);
         });
       }
       for (const auto& operation : merged_by_name(upstream.stats.operations)) {
         operations.emplace_back([&upstream, operation](Exposition& out) {
           const auto& [name, stats] = operation;
-          add_operation(out, with({{"upstream", upstream.name}}, "operation", name), stats);
+          add_operation(out, label("upstream", upstream.name).with("operation", name), stats);
         });
       }
       upstreams.emplace_back([&upstream](Exposition& out) {
-        const Labels labels{{"upstream", upstream.name}};
+        const Labels labels = label("upstream", upstream.name);
         add_guard(out, labels, upstream.stats);
         add_overrides(out, labels, upstream);
         add_replicas(out, labels, upstream);
@@ -314,11 +229,8 @@ class Scrape {
 
 }  // namespace
 
-AdminReply metrics(Snapshot snapshot) {
-  return {.type = "text/plain; version=0.0.4; charset=utf-8",
-          .pieces = [scrape = std::make_shared<Scrape>(std::move(snapshot))] {
-            return scrape->next_piece();
-          }};
+std::function<std::optional<std::string>()> prometheus_text(Snapshot snapshot) {
+  return [scrape = std::make_shared<Scrape>(std::move(snapshot))] { return scrape->next_piece(); };
 }
 
-}  // namespace seawall::admin
+}  // namespace seawall::metrics

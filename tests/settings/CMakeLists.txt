@@ -1,0 +1,1 @@
+seawall_tests(settings USES seawall::settings)
