@@ -20,6 +20,8 @@ namespace {
 constexpr std::chrono::seconds shortest_watch{30};
 /// How late the end of a watch may be.
 constexpr std::chrono::seconds watch_grace{10};
+/// A quiet cluster sends no bookmarks, and a list costs the server far more than a watch.
+constexpr std::chrono::minutes longest_silence{5};
 constexpr std::chrono::seconds list_timeout{30};
 /// A request that ends sooner is a setback, so that no answer can make the proxy ask in a loop.
 constexpr std::chrono::seconds steady_watch{10};
@@ -73,7 +75,6 @@ void SliceWatch::send() {
       shortest_watch + std::chrono::seconds{random_.below(shortest_watch.count())};
   const std::string path = target(watch_for);
   const std::string authority = server_.authority();
-  had_event_ = false;
   stream_ =
       &client_->open({.method = "GET", .target = path, .authority = authority, .fields = fields},
                      *this, http::Reuse::recent);
@@ -127,7 +128,7 @@ void SliceWatch::take_events() {
       take_refusal(event.status);
       return;
     }
-    had_event_ = true;
+    heard_at_ = loop_.now();
     if (event.kind == Kind::change) {
       changed_ = true;
       telling_.schedule();
@@ -141,7 +142,8 @@ void SliceWatch::on_end(http::Fields /*trailers*/) {
   if (status_ != status_ok) {
     take_refusal({status_, read_status(unread_).message});
   } else if (request_ == Request::watch) {
-    send_later(had_event_ && unread_.empty() ? Request::watch : Request::list);
+    const bool goes_on = unread_.empty() && loop_.now() - heard_at_ < longest_silence;
+    send_later(goes_on ? Request::watch : Request::list);
   } else {
     try {
       slices_.take_list(unread_);
@@ -150,6 +152,7 @@ void SliceWatch::on_end(http::Fields /*trailers*/) {
       return;
     }
     end_request();
+    heard_at_ = loop_.now();
     changed_ = true;
     tell_listener();
     request_ = Request::watch;

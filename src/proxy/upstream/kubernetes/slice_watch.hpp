@@ -14,9 +14,9 @@
 
 namespace seawall::proxy::kubernetes {
 
-/// Goes on from the last version only after a watch that brought an event and ended in order. Else
-/// it lists again: a server that was restored from a backup answers a version from its future with
-/// silence.
+/// Goes on from the last version after a watch that ended in order. After a failure or a long
+/// silence it lists again: a server that was restored from a backup answers a version from its
+/// future with silence.
 class SliceWatch final : private http::ResponseHandler {
  public:
   class Listener {
@@ -67,6 +67,8 @@ class SliceWatch final : private http::ResponseHandler {
   const std::stop_token stop_;
   engine::Random random_;
   EndpointSlices slices_;
+  /// When the server last gave a version.
+  TimePoint heard_at_{};
   /// Whether the listener has yet to hear of `slices_` as they are.
   bool changed_ = false;
   /// The requests since a watch last went well, which lengthen the pause.
@@ -83,7 +85,6 @@ class SliceWatch final : private http::ResponseHandler {
   TimePoint sent_at_{};
   int status_ = 0;
   std::string unread_;
-  bool had_event_ = false;
 
   /// A request's deadline, or the start of the next.
   net::Timer timer_{loop_, [this] { on_timer(); }};
