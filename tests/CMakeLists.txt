@@ -37,6 +37,7 @@ if(SEAWALL_PROGRAM)
   add_subdirectory(rehearsal)
   add_subdirectory(policy/limit/adaptive/overload)
   add_subdirectory(cli)
+  add_subdirectory(kubernetes)
 endif()
 
 # These test builds of their own, which a sanitizer's flags would not reach.
