@@ -13,11 +13,11 @@ namespace seawall {
 struct AdmissionOptions {
   std::string name{};
   /// The longest that a request may take. A caller's deadline can only shorten it.
-  Duration deadline = std::chrono::seconds{30};
+  UsualDeadline deadline = std::chrono::seconds{30};
   /// A request with less time left than this is dropped.
-  Duration min_remaining{};
+  DurationOption min_remaining{};
   /// Kept back from the deadline that is handed on, for the answer's way home.
-  Duration deadline_margin{};
+  DurationOption deadline_margin{};
   ConcurrencyOptions concurrency{};
   std::vector<RateLimitOptions> rate_limit{};
   bool observe = false;

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <exception>
+#include <functional>
+#include <memory>
 #include <system_error>
 #include <tuple>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include <seawall/detail/status.hpp>
 #include <seawall/outcome.hpp>
@@ -57,6 +60,7 @@ constexpr bool is_pending() {
 /// | returns an error code, or throws it as a `system_error` | by the code; most are `transient` |
 /// | throws a `logic_error`, a `bad_alloc` or another fault of this process | `ignored` |
 /// | throws anything else | `transient` |
+/// | returns something with a `Verdict` named `verdict`, such as a `CurlReply` | that |
 /// | returns a pair or a tuple with an error code or an `exception_ptr` in it | by that |
 /// | returns an `expected` with an error, or something false that has `error()` | by the error |
 /// | returns a status whose `ok()` is false | by gRPC's or Abseil's code; else `transient` |
@@ -89,6 +93,8 @@ struct DefaultClassifier {
     } else if constexpr (std::is_convertible_v<const T&, std::error_code>) {
       const std::error_code code = value;
       return (*this)(code);
+    } else if constexpr (requires { requires std::is_same_v<decltype(value.verdict), Verdict>; }) {
+      return value.verdict;
     } else if constexpr (detail::has_error_element<T>) {
       return std::apply([this](const auto&... each) { return this->first_error(each...); }, value);
     } else if constexpr (requires { value.has_value(), value.error(); }) {
@@ -99,8 +105,8 @@ struct DefaultClassifier {
       return static_cast<bool>(value) ? Verdict{} : detail::judge_failure(value.error());
     } else {
       static_assert(!std::is_same_v<T, bool> && !std::is_enum_v<T>,
-                    "seawall: a bool or an enumeration may stand for a failure. Pass a classifier "
-                    "that says which values do, or seawall::any_value if none does.");
+                    "seawall: a bool or an enumeration may stand for a failure. Pass this call a "
+                    "classifier that says which values do, or seawall::any_value if none does.");
       static_assert(!detail::is_pending<T>(),
                     "seawall: a future or an awaitable has not failed yet, so the guard would see "
                     "only successes. Wait for it inside the function, or use co_call or a Permit.");
@@ -155,22 +161,6 @@ inline constexpr bool is_catcher = false;
 template <class Exception, class Judge>
 inline constexpr bool is_catcher<Catcher<Exception, Judge>> = true;
 
-/// Asks the one classifier that is not a `catching`, or else the default.
-template <class T>
-Verdict classify_value(const T& value) {
-  return DefaultClassifier{}(value);
-}
-
-template <class T, class First, class... Rest>
-Verdict classify_value(const T& value, const First& first, const Rest&... rest) {
-  if constexpr (is_catcher<First>) {
-    return classify_value(value, rest...);
-  } else {
-    static_assert((is_catcher<Rest> && ...), "seawall: pass one classifier for returned values");
-    return to_verdict(first(value));
-  }
-}
-
 template <class Exception, class Judge>
 bool try_catcher(const std::exception_ptr& exception, const Catcher<Exception, Judge>& catcher,
                  Verdict& verdict) {
@@ -192,6 +182,99 @@ template <class Other>
 bool try_catcher(const std::exception_ptr& /*exception*/, const Other& /*classifier*/,
                  Verdict& /*verdict*/) {
   return false;
+}
+
+/// The classifiers that were set on a guard, with their types erased.
+class GuardClassifiers {
+ public:
+  template <class... Classifiers>
+  explicit GuardClassifiers(Classifiers... classifiers) {
+    (add(std::move(classifiers)), ...);
+  }
+
+  /// `usual`, unless a classifier takes a `T`.
+  template <class T>
+  [[nodiscard]] Verdict judge(const T& value, const Verdict& usual) const {
+    for (const auto& [type, classify] : of_values_) {
+      if (type == &type_tag<T>) {
+        return classify(std::addressof(value), usual);
+      }
+    }
+    return usual;
+  }
+
+  [[nodiscard]] bool try_catchers(const std::exception_ptr& exception, Verdict& verdict) const {
+    for (const auto& catcher : of_exceptions_) {
+      if (catcher(exception, verdict)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+ private:
+  /// Its address stands for `T`, also in a program that is built without RTTI.
+  template <class T>
+  static inline char type_tag = 0;
+
+  template <class Answer, class Value, class... Usual>
+  static std::remove_cvref_t<Value> parameter_of(const std::function<Answer(Value, Usual...)>&);
+
+  template <class Classifier>
+  void add(Classifier classifier) {
+    if constexpr (is_catcher<Classifier>) {
+      of_exceptions_.emplace_back([classifier](const std::exception_ptr& thrown, Verdict& verdict) {
+        return try_catcher(thrown, classifier, verdict);
+      });
+    } else if constexpr (requires { std::function{classifier}; }) {
+      using T = decltype(parameter_of(std::function{classifier}));
+      of_values_.emplace_back(&type_tag<T>, [classifier](const void* value, const Verdict& usual) {
+        if constexpr (std::is_invocable_v<const Classifier&, const T&>) {
+          return to_verdict(classifier(*static_cast<const T*>(value)));
+        } else {
+          return to_verdict(classifier(*static_cast<const T*>(value), usual));
+        }
+      });
+    } else {
+      static_assert(never_true<Classifier>,
+                    "seawall: a guard's classifier is chosen by the type that it takes, so write "
+                    "that type in place of auto");
+    }
+  }
+
+  std::vector<std::pair<const char*, std::function<Verdict(const void*, const Verdict&)>>>
+      of_values_;
+  std::vector<std::function<bool(const std::exception_ptr&, Verdict&)>> of_exceptions_;
+};
+
+/// Null if the guard has none. A call passes it on after its own classifiers, as one more.
+using SharedClassifiers = std::shared_ptr<const GuardClassifiers>;
+
+template <>
+inline constexpr bool is_catcher<SharedClassifiers> = true;
+
+inline bool try_catcher(const std::exception_ptr& exception, const SharedClassifiers& guard,
+                        Verdict& verdict) {
+  return guard && guard->try_catchers(exception, verdict);
+}
+
+/// Asks the call's one classifier that is not a `catching`, or else the guard's, or the default.
+template <class T>
+Verdict classify_value(const T& value) {
+  return DefaultClassifier{}(value);
+}
+
+template <class T, class First, class... Rest>
+Verdict classify_value(const T& value, const First& first, const Rest&... rest) {
+  if constexpr (std::is_same_v<First, SharedClassifiers>) {
+    const Verdict usual = classify_value(value);
+    return first ? first->judge(value, usual) : usual;
+  } else if constexpr (is_catcher<First>) {
+    return classify_value(value, rest...);
+  } else {
+    static_assert((is_catcher<Rest> && ...), "seawall: pass one classifier for returned values");
+    return to_verdict(first(value));
+  }
 }
 
 /// Asks the first `catching` that matches, or else the default. An exception leaves no value to

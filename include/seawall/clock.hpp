@@ -1,6 +1,7 @@
 // The source of time, and a stand-in for tests.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 
 #include <seawall/units.hpp>
@@ -34,7 +35,10 @@ class Clock {
 /// blocked until it gets the slot or `advance` uses up its patience. Thread-safe.
 class ManualClock : public Clock {
  public:
-  ManualClock();
+  /// `seed` decides the jitter and every other random choice of the calls that use this clock, so
+  /// the same calls in the same order end alike in every run.
+  explicit ManualClock(std::uint64_t seed);
+  ManualClock() : ManualClock(0) {}
 
   /// Moves time forward. A negative `step` is ignored: time never runs back.
   void advance(Duration step);

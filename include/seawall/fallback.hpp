@@ -1,7 +1,4 @@
 // Something to serve when a call fails, marked for what it is.
-//
-// No fallback hides a rate limit, a cancellation, a permanent failure that is the request's own
-// fault, or a call that may have run and is not repeatable. Those stay errors.
 #pragma once
 
 #include <cstdint>
@@ -43,6 +40,9 @@ class [[nodiscard]] Served {
   /// How long ago a stale value was fetched. Zero for any other.
   [[nodiscard]] Duration age() const noexcept { return age_; }
 
+  /// Whether the call failed, is not safe to repeat, and may have had its effect all the same.
+  [[nodiscard]] bool outcome_unknown() const noexcept { return error_.outcome_unknown(); }
+
   /// Why the call failed. Meaningful if the result is `degraded()`, or not `ok()`.
   [[nodiscard]] const Error& error() const noexcept { return error_; }
 
@@ -56,6 +56,16 @@ class [[nodiscard]] Served {
   [[nodiscard]] T* operator->() { return &value(); }
   [[nodiscard]] const T* operator->() const { return &value(); }
 
+  /// The value, or `other` if there is none.
+  template <class Other = T>
+  [[nodiscard]] T value_or(Other&& other) const& {
+    return result_.value_or(std::forward<Other>(other));
+  }
+  template <class Other = T>
+  [[nodiscard]] T value_or(Other&& other) && {
+    return std::move(result_).value_or(std::forward<Other>(other));
+  }
+
   /// The value or, without one, the failure that this caller's last attempt returned, if any.
   [[nodiscard]] const T* returned() const noexcept { return result_.returned(); }
 
@@ -66,11 +76,12 @@ class [[nodiscard]] Served {
   Duration age_{};
 };
 
-/// Puts `substitute` in the place of an error that may be hidden. It is a value, or a function that
-/// takes the `Error` or nothing and is called only when needed. What it throws is not caught.
+/// Puts `substitute` in the place of any error, so the result always has a value. It is a value, or
+/// a function that takes the `Error` or nothing and is called only when needed. What it throws is
+/// not caught. After a write, ask `outcome_unknown()`.
 template <class T, class Substitute = T>
 Served<T> fall_back(Served<T> served, Substitute&& substitute) {
-  if (served || !detail::may_fall_back(served.error())) {
+  if (served) {
     return served;
   }
   const auto make = [&]() -> T {
@@ -92,7 +103,7 @@ Served<T> fall_back(Result<T> result, Substitute&& substitute) {
 
 struct LastGoodOptions {
   /// An older value is not served.
-  Duration max_age = std::chrono::minutes{10};
+  DurationOption max_age = std::chrono::minutes{10};
   /// Keys remembered at once; the one used least recently goes first. A key of more than 4096 bytes
   /// is never remembered.
   int max_keys = 10'000;
@@ -102,7 +113,8 @@ struct LastGoodOptions {
 
 /// Remembers each key's last good value, to serve when a later call fails. It is not a cache: every
 /// call asks the dependency. Repeatable calls for one key that overlap share one answer, so the key
-/// must hold all that the answer depends on, the user included.
+/// must hold all that the answer depends on, the user included. No old value is served for a rate
+/// limit, a cancellation, an answer such as a 404, or a call whose outcome is unknown.
 ///
 /// `T` must be copyable. A handle: copies share one state, and all are thread-safe.
 template <class T>

@@ -53,8 +53,10 @@ Result<grpc::Status> grpc_call(const Operation& operation, Function&& function,
     usual = grpc_verdict_of(status, context);
     return status;
   };
-  return operation.call(attempt_once, options,
-                        [&](const grpc::Status& status) { return classify(status, usual); });
+  return operation.call(attempt_once, options, [&](const grpc::Status& status) {
+    const auto& of_guard = detail::classifiers_of(operation);
+    return classify(status, of_guard ? of_guard->judge(status, usual) : usual);
+  });
 }
 
 // The server's side.
@@ -64,7 +66,8 @@ Result<grpc::Status> grpc_call(const Operation& operation, Function&& function,
 enum class GrpcCaller : std::uint8_t { untrusted, trusted };
 
 /// The terms of an incoming call: the `parent` for `Admission::admit`. Metadata that cannot be
-/// understood counts as absent. `stop` is left empty, since gRPC has no token to give.
+/// understood counts as absent. The caller is found as by `http_context_of`. `stop` is left empty,
+/// since gRPC has no token to give.
 [[nodiscard]] Context grpc_context_of(const grpc::ServerContextBase& call, GrpcCaller caller);
 
 /// The status that tells a caller of `error`, be that a refusal by an `Admission` or the failure of

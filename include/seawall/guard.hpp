@@ -22,21 +22,27 @@ class Route;
 }
 
 struct CallOptions {
-  /// The work that this call is part of. Its deadline, criticality, attempt number and stop token
-  /// are inherited.
+  /// The work that this call is part of. Its deadline, criticality, attempt number, stop token and
+  /// caller are inherited.
   std::optional<Context> parent{};
   /// Whether running twice is harmless. If not, only an attempt that was never sent is retried.
   bool repeatable = false;
   /// Replaces the parent's.
   std::optional<Criticality> criticality{};
   /// Shortens the guard's and the parent's.
-  Duration deadline = off;
+  TimeLimit deadline = off;
   /// The tenant or user that makes the call. Per-key limits count the call under it, and an
-  /// overloaded dependency is shared fairly between keys.
+  /// overloaded dependency is shared fairly between keys. Left empty, it is the parent's caller.
   Text key{};
   /// What the call costs in rate-limit permits. At least 1.
   int weight = 1;
 };
+
+class Operation;
+
+namespace detail {
+[[nodiscard]] inline const SharedClassifiers& classifiers_of(const Operation& operation) noexcept;
+}
 
 /// One kind of call to a dependency, with a latency, a deadline and limits of its own. A handle:
 /// copies share one state, and all are thread-safe.
@@ -47,18 +53,29 @@ class Operation {
   /// its client `Attempt::timeout_ms()`. A late answer is returned, and counts as a timeout.
   ///
   /// `classifiers` are any number of `catching<E>(...)`, and at most one function from the returned
-  /// value to an `Outcome` or a `Verdict`. The rest is left to `DefaultClassifier`.
+  /// value to an `Outcome` or a `Verdict`. The rest is left to those of `with_classifiers`, and
+  /// then to `DefaultClassifier`.
   template <class Function, class... Classifiers>
   Result<detail::ValueOf<Function>> call(Function&& function, const CallOptions& options = {},
                                          const Classifiers&... classifiers) const {
     detail::AttemptResult<detail::ValueOf<Function>> last;
     auto attempt_once = [&](const Attempt& attempt) {
-      return last.run(function, attempt, classifiers...);
+      return last.run(function, attempt, classifiers..., classifiers_);
     };
     const auto erased = [](void* target, const Attempt& attempt) {
       return (*static_cast<decltype(attempt_once)*>(target))(attempt);
     };
     return std::move(last).finish(run(options, erased, &attempt_once));
+  }
+
+  /// Another handle to this operation, whose calls all have these classifiers in place of this
+  /// handle's. Each is a `catching<E>(...)`, or a function for one exact type of returned value.
+  /// That function may take the usual `Verdict` as well. Calls on any thread share them.
+  template <class... Classifiers>
+  [[nodiscard]] Operation with_classifiers(Classifiers... classifiers) const {
+    Operation handle = *this;
+    handle.classifiers_ = std::make_shared<detail::GuardClassifiers>(std::move(classifiers)...);
+    return handle;
   }
 
   /// Admits one attempt, for the caller to make and settle. Nothing is retried. `acquire` blocks
@@ -76,8 +93,9 @@ class Operation {
  private:
   friend class Guard;
   friend struct detail::Access;
+  friend const detail::SharedClassifiers& detail::classifiers_of(const Operation&) noexcept;
 
-  Operation(std::shared_ptr<engine::Route> route, Clock clock) noexcept;
+  Operation(std::shared_ptr<engine::Route> route, Clock clock);
 
   detail::Ending run(const CallOptions& options, Verdict (*attempt_once)(void*, const Attempt&),
                      void* target) const;
@@ -85,7 +103,14 @@ class Operation {
 
   std::shared_ptr<engine::Route> route_;
   Clock clock_;
+  std::shared_ptr<const detail::Origin> origin_;
+  detail::SharedClassifiers classifiers_;
 };
+
+inline const detail::SharedClassifiers& detail::classifiers_of(
+    const Operation& operation) noexcept {
+  return operation.classifiers_;
+}
 
 /// The breaker, budget, limits and replicas of one dependency. Make one and keep it: what it learns
 /// is what protects. It is also the `Operation` for calls that need none of their own.
@@ -94,6 +119,14 @@ class Guard : public Operation {
   /// Throws `std::invalid_argument`, naming the option, if one is out of range.
   explicit Guard(const GuardOptions& options);
   Guard() : Guard(GuardOptions{}) {}
+
+  /// As for an operation. The operations that the new handle makes have its classifiers too.
+  template <class... Classifiers>
+  [[nodiscard]] Guard with_classifiers(Classifiers... classifiers) const {
+    Guard handle = *this;
+    handle.classifiers_ = std::make_shared<detail::GuardClassifiers>(std::move(classifiers)...);
+    return handle;
+  }
 
   /// A new operation that shares this guard's protection. Keep it too.
   [[nodiscard]] Operation operation(const OperationOptions& options) const;

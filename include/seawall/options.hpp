@@ -4,6 +4,7 @@
 // mechanism's defaults and `off` switches it off.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -26,8 +27,8 @@ struct RetryOptions {
   /// Attempts in all, the first included.
   int attempts = 3;
   /// The wait before retry n is uniform in [0, min(cap, base x 2^n)].
-  Duration base = std::chrono::milliseconds{25};
-  Duration cap = std::chrono::seconds{1};
+  DurationOption base = std::chrono::milliseconds{25};
+  DurationOption cap = std::chrono::seconds{1};
   /// Retries and hedges together, as a share of the last 10 s of calls. This is the extra load that
   /// a failing dependency gets. The guard's value applies to all of its operations.
   Ratio budget = 10_pct;
@@ -35,12 +36,21 @@ struct RetryOptions {
   int budget_floor = 10;
 };
 
+/// A length of time, or a percentile of the latency. `{}` is `off`.
+struct HedgeDelay : std::variant<Duration, Percentile> {
+  constexpr HedgeDelay() : variant(Duration::max()) {}
+  constexpr HedgeDelay(const variant& delay) : variant(delay) {}
+  constexpr HedgeDelay(Percentile percentile) : variant(percentile) {}
+  template <std::convertible_to<DurationOption> Span>
+  constexpr HedgeDelay(const Span& span) : variant(Duration{DurationOption{span}}) {}
+};
+
 /// Off until `after` is set. Only repeatable calls are hedged, and never by `Guard::call`.
 struct HedgeOptions {
   bool enabled = true;
   /// How long an attempt may stay silent before another starts beside it. A percentile follows the
   /// operation's own latency: the 95th costs about 5% more attempts.
-  std::variant<Duration, Percentile> after = Duration::max();
+  HedgeDelay after = off;
   /// Attempts under way at once, from 2 to 4.
   int attempts = 2;
 };
@@ -57,25 +67,25 @@ struct BreakerOptions {
   /// Opens at this share of failed calls. Lower values refuse more calls that would succeed.
   Ratio failure_rate = 50_pct;
   /// An attempt that takes longer than this is slow.
-  Duration slow_call = off;
+  TimeLimit slow_call = off;
   /// Opens at this share of slow calls.
   Ratio slow_call_rate = 50_pct;
   /// How far back the rates look. A longer window is steadier, and slower to notice an outage.
-  Duration window = std::chrono::seconds{10};
+  DurationOption window = std::chrono::seconds{10};
   /// No verdict is reached on fewer calls than this in the window.
   int min_calls = 20;
   /// The first cool-down. It doubles, with jitter, each time that the probes fail.
-  Duration open_for = std::chrono::milliseconds{500};
+  DurationOption open_for = std::chrono::milliseconds{500};
   /// The longest cool-down, and so the longest that a recovery goes unnoticed. `open_for` wins if
   /// it is longer.
-  Duration max_open_for = std::chrono::seconds{2};
+  DurationOption max_open_for = std::chrono::seconds{2};
   /// Attempts let through after a cool-down, and how many of them must succeed.
   int probes = 5;
   int probes_required = 4;
   /// Probes that stay silent for this long make room for new ones. A late answer still counts.
-  Duration probe_timeout = std::chrono::seconds{2};
+  DurationOption probe_timeout = std::chrono::seconds{2};
   /// After closing, the share of calls let through rises to all of them over this time.
-  Duration ramp = std::chrono::milliseconds{500};
+  DurationOption ramp = std::chrono::milliseconds{500};
   BreakerForce force = BreakerForce::none;
 };
 
@@ -86,7 +96,7 @@ struct ThrottleOptions {
   /// effort on refusals, and take longer to notice that it has recovered.
   double k = 2;
   /// How far back the counts look, and so how long a past overload is felt.
-  Duration window = std::chrono::seconds{2};
+  DurationOption window = std::chrono::seconds{2};
 };
 
 enum class LimitAlgorithm : std::uint8_t {
@@ -105,7 +115,7 @@ struct ConcurrencyOptions {
   /// Calls that may wait for a slot. When it is full, the least critical is refused.
   int queue = 4096;
   /// The longest wait for a slot. Left unset, it follows the dependency's latency.
-  std::optional<Duration> max_wait{};
+  std::optional<DurationOption> max_wait{};
   LimitAlgorithm algorithm = LimitAlgorithm::adaptive;
   /// No limit that `algorithm` finds is lower. A floor above what the dependency can take leaves it
   /// overloaded.
@@ -119,7 +129,7 @@ struct BulkheadOptions {
   std::optional<int> limit{};
   std::optional<int> per_key{};
   int queue = 4096;
-  std::optional<Duration> max_wait{};
+  std::optional<DurationOption> max_wait{};
 };
 
 enum class RateAlgorithm : std::uint8_t {
@@ -148,7 +158,7 @@ struct RateLimitOptions {
   std::optional<int> burst{};
   /// How long a call may be delayed to fit, where the alternative is refusing it. Left unset, 1 s
   /// for a leaky bucket and no time for the others.
-  std::optional<Duration> max_wait{};
+  std::optional<DurationOption> max_wait{};
   /// Gives each key an allowance of its own.
   bool keyed = false;
   std::vector<RateOverride> overrides{};
@@ -169,7 +179,7 @@ struct EndpointOptions {
 struct HealthOptions {
   bool enabled = true;
   /// How often each replica is checked.
-  Duration interval = off;
+  TimeLimit interval = off;
   /// The suspicion at which a silent replica is taken out: a mistake has odds of 1 in 10^phi.
   double phi = 8;
 };
@@ -180,8 +190,8 @@ struct EjectionOptions {
   /// Failures in a row that eject a replica.
   int failures = 5;
   /// The first ejection's length. It doubles with each relapse, up to `cap`.
-  Duration base = std::chrono::seconds{1};
-  Duration cap = std::chrono::seconds{30};
+  DurationOption base = std::chrono::seconds{1};
+  DurationOption cap = std::chrono::seconds{30};
   /// The largest share of the replicas that may be out at once.
   Ratio max_ejected = 50_pct;
 };
@@ -190,13 +200,13 @@ struct EjectionOptions {
 struct FaultOptions {
   bool enabled = true;
   /// Added before an attempt is sent, and counted against its timeout.
-  Duration delay{};
+  DurationOption delay{};
   /// The attempt is not sent, and ends like this.
   std::optional<Outcome> error{};
   /// The share of attempts affected.
   Ratio share = 100_pct;
   /// The fault ends by itself this long after it was configured.
-  Duration expires_after = std::chrono::minutes{5};
+  DurationOption expires_after = std::chrono::minutes{5};
 };
 
 /// The protection of one dependency.
@@ -205,13 +215,13 @@ struct GuardOptions {
   std::string name{};
   /// The longest that a call may take, queueing and backoff included. A parent's deadline can only
   /// shorten it.
-  Duration deadline = std::chrono::seconds{30};
+  UsualDeadline deadline = std::chrono::seconds{30};
   /// An attempt is not sent with less time left than this.
-  Duration min_remaining{};
+  DurationOption min_remaining{};
   /// Kept back from the time that an attempt is told it has, for the answer's way home.
-  Duration deadline_margin{};
+  DurationOption deadline_margin{};
   /// Bounds each attempt, so that a silent one leaves time for another.
-  Duration attempt_timeout = off;
+  TimeLimit attempt_timeout = off;
   RetryOptions retry{};
   HedgeOptions hedge{};
   BreakerOptions breaker{};
@@ -226,7 +236,7 @@ struct GuardOptions {
   HealthOptions health{};
   EjectionOptions ejection{};
   /// A new or recovered replica's share of the traffic rises to a full one over this time.
-  Duration slow_start = std::chrono::seconds{2};
+  DurationOption slow_start = std::chrono::seconds{2};
   FaultOptions fault{};
   /// Counts what would be refused, and refuses nothing. Deadlines still apply.
   bool observe = false;
@@ -240,10 +250,10 @@ struct GuardOptions {
 /// One kind of call to a dependency; in the proxy, a route. What is left unset follows the guard.
 struct OperationOptions {
   std::string name{};
-  std::optional<Duration> deadline{};
+  std::optional<DurationOption> deadline{};
   /// The criticality of calls that bring none, and the highest that any may claim.
   std::optional<Criticality> criticality{};
-  std::optional<Duration> attempt_timeout{};
+  std::optional<DurationOption> attempt_timeout{};
   std::optional<RetryOptions> retry{};
   std::optional<HedgeOptions> hedge{};
   /// Applies beside the guard's own limit, as `rate_limit` does.

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <exception>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -57,7 +58,19 @@ struct Verdict {
   /// The call's `Error::reason` if it ends with this failure, unless that is a `timeout`. It passes
   /// on a refusal from further down: another guard's, or the dependency's own rate limit.
   Reason reason = Reason::failed;
+  /// The HTTP status of the answer. 0 if there is none.
+  int status = 0;
+  /// What went wrong, for `Error::message`. It must last for ever, as a string literal does.
+  const char* cause = nullptr;
 };
+
+namespace detail {
+/// The names that a guard and its operation were made with.
+struct Origin {
+  std::string guard;
+  std::string operation;
+};
+}  // namespace detail
 
 [[nodiscard]] std::string_view to_string(Outcome outcome) noexcept;
 [[nodiscard]] std::string_view to_string(Reason reason) noexcept;
@@ -83,8 +96,22 @@ struct Error {
   /// An `Admission` turned the request away, so the server has done nothing about it. After a
   /// guard's refusal, the server may have done some of the request's work already.
   bool refused_on_arrival = false;
+  /// The last attempt's `Verdict::status`. If its classifier gave none, the integer that the
+  /// attempt returned, or the `status` or `status_code` of what it returned.
+  int status = 0;
+  /// The last attempt's `Verdict::cause`.
+  const char* cause = nullptr;
+  std::shared_ptr<const detail::Origin> origin{};
 
-  /// One line for a log, with the exception's own text.
+  /// Whether a call that is not safe to repeat may have had its effect. Find out whether it did,
+  /// before you repeat it or tell anybody that it failed.
+  [[nodiscard]] bool outcome_unknown() const noexcept { return may_have_run && !repeatable; }
+
+  /// The names of the guard and the operation that the call was made on. Either may be empty.
+  [[nodiscard]] std::string_view guard() const noexcept;
+  [[nodiscard]] std::string_view operation() const noexcept;
+
+  /// One line for a log, with those names, the status and the exception's own text.
   [[nodiscard]] std::string message() const;
 };
 

@@ -11,12 +11,12 @@ namespace seawall {
 
 struct PhiOptions {
   /// The gap expected between heartbeats. The detector then learns from the last hundred.
-  Duration interval = std::chrono::seconds{1};
+  DurationOption interval = std::chrono::seconds{1};
   /// The suspicion at which the peer is suspected: a mistake has odds of 1 in 10^phi.
   double phi = 8;
   /// The least jitter assumed, however punctual the heartbeats. Lower values notice a failure
   /// sooner, and mistake a hiccup for one. Left unset, half of `interval` and at least 10 ms.
-  std::optional<Duration> min_deviation{};
+  std::optional<DurationOption> min_deviation{};
 };
 
 /// Tells how unusual a peer's silence is, given the gaps between its heartbeats so far. Silence

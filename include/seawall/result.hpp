@@ -54,6 +54,16 @@ class [[nodiscard]] Result {
   [[nodiscard]] T* operator->() { return &value(); }
   [[nodiscard]] const T* operator->() const { return &value(); }
 
+  /// The value, or `other` after any failure. `fall_back` does the same, and keeps the error.
+  template <class Other = T>
+  [[nodiscard]] T value_or(Other&& other) const& {
+    return ok_ ? *value_ : static_cast<T>(std::forward<Other>(other));
+  }
+  template <class Other = T>
+  [[nodiscard]] T value_or(Other&& other) && {
+    return ok_ ? std::move(*value_) : static_cast<T>(std::forward<Other>(other));
+  }
+
   /// Meaningful only if the result is not `ok()`.
   [[nodiscard]] const Error& error() const noexcept { return error_; }
 

@@ -9,7 +9,9 @@
 #include <seawall/context.hpp>
 #include <seawall/events.hpp>
 #include <seawall/fallback.hpp>
+#include <seawall/fan_out.hpp>
 #include <seawall/guard.hpp>
+#include <seawall/http.hpp>
 #include <seawall/observer.hpp>
 #include <seawall/options.hpp>
 #include <seawall/outcome.hpp>

@@ -1,8 +1,8 @@
 // A bulkhead of threads, for blocking code that cannot be trusted to keep a deadline.
 #pragma once
 
-#include <functional>
 #include <memory>
+#include <type_traits>
 #include <utility>
 
 #include <seawall/detail/task.hpp>
@@ -16,7 +16,7 @@ struct ThreadPoolOptions {
   /// Tasks that may wait for a thread, oldest first. More are refused as `bulkhead_full`.
   int queue = 64;
   /// The longest that a task without a guard may take, queueing included. A call can shorten it.
-  Duration deadline = std::chrono::seconds{30};
+  UsualDeadline deadline = std::chrono::seconds{30};
   /// It must be the clock of any guard that is used with the pool.
   Clock clock{};
 };
@@ -38,24 +38,25 @@ class Future {
   Future& operator=(Future&&) noexcept = default;
 
   /// Whether `get` would return at once.
-  [[nodiscard]] bool ready() const { return job_.ready(); }
+  [[nodiscard]] bool ready() const { return submission_->ready(); }
 
   /// Blocks until the task ends, is cancelled or reaches its deadline. Call it once: it moves the
   /// value out.
   Result<T> get() {
-    auto [ending, task] = job_.wait();
+    auto [ending, task] = submission_->wait();
     return detail::TaskOf<T>::finish(task.get(), std::move(ending));
   }
 
   /// A queued task never starts, and a running one is asked to stop. One that has ended keeps its
   /// result.
-  void cancel() const { job_.cancel(); }
+  void cancel() const { submission_->cancel(); }
 
  private:
   friend class ThreadPool;
-  explicit Future(detail::JobHandle job) noexcept : job_(std::move(job)) {}
+  explicit Future(std::shared_ptr<detail::Submission> submission) noexcept
+      : submission_(std::move(submission)) {}
 
-  detail::JobHandle job_;
+  std::shared_ptr<detail::Submission> submission_;
 };
 
 /// Runs functions on its own threads, and releases their callers on time whatever they do.
@@ -78,8 +79,8 @@ class ThreadPool {
 
   /// Queues one run of `function`, and never blocks. A refusal is a future that is ready.
   template <class Function, class... Classifiers>
-  Future<detail::ValueOf<Function>> submit(Function function, const CallOptions& options = {},
-                                           const Classifiers&... classifiers) {
+  requires(!std::is_base_of_v<Operation, Function>) Future<detail::ValueOf<Function>> submit(
+      Function function, const CallOptions& options = {}, const Classifiers&... classifiers) {
     auto task = std::make_shared<detail::FunctionTask<Function, Classifiers...>>(
         std::make_shared<Function>(std::move(function)), classifiers...);
     return Future<detail::ValueOf<Function>>{enqueue(std::move(task), options)};
@@ -100,12 +101,18 @@ class ThreadPool {
   Result<detail::ValueOf<const Function>> call(const Operation& guard, Function function,
                                                const CallOptions& options = {},
                                                const Classifiers&... classifiers) {
-    const auto shared = std::make_shared<const Function>(std::move(function));
-    auto [ending, task] = drive(guard, options, [&]() -> std::shared_ptr<detail::Task> {
-      return std::make_shared<detail::FunctionTask<const Function, Classifiers...>>(shared,
-                                                                                    classifiers...);
-    });
+    auto [ending, task] =
+        drive(guard, options, task_maker(guard, std::move(function), classifiers...));
     return detail::TaskOf<detail::ValueOf<const Function>>::finish(task.get(), std::move(ending));
+  }
+
+  /// Begins that call, and never blocks. While it queues in the guard or backs off it holds no
+  /// thread. What a classifier throws becomes the error of its result.
+  template <class Function, class... Classifiers>
+  Future<detail::ValueOf<const Function>> submit(const Operation& guard, Function function,
+                                                 const CallOptions& options = {},
+                                                 const Classifiers&... classifiers) {
+    return submit_as({}, guard, std::move(function), options, classifiers...);
   }
 
   /// Cancels every task, now and from now on, and does not wait for any.
@@ -114,11 +121,34 @@ class ThreadPool {
   [[nodiscard]] ThreadPoolStats stats() const;
 
  private:
+  friend class FanOut;
   struct State;
 
-  detail::JobHandle enqueue(std::shared_ptr<detail::Task> task, const CallOptions& options);
+  template <class Function, class... Classifiers>
+  static detail::MakeTask task_maker(const Operation& guard, Function function,
+                                     const Classifiers&... classifiers) {
+    using Task = detail::FunctionTask<const Function, std::decay_t<const Classifiers>...,
+                                      detail::SharedClassifiers>;
+    return [shared = std::make_shared<const Function>(std::move(function)), ... own = classifiers,
+            of_guard = detail::classifiers_of(guard)] {
+      return std::make_shared<Task>(shared, own..., of_guard);
+    };
+  }
+
+  template <class Function, class... Classifiers>
+  Future<detail::ValueOf<const Function>> submit_as(detail::BranchRole role, const Operation& guard,
+                                                    Function function, const CallOptions& options,
+                                                    const Classifiers&... classifiers) {
+    return Future<detail::ValueOf<const Function>>{start(
+        std::move(role), guard, options, task_maker(guard, std::move(function), classifiers...))};
+  }
+
+  std::shared_ptr<detail::Submission> enqueue(std::shared_ptr<detail::Task> task,
+                                              const CallOptions& options);
   detail::TaskEnding drive(const Operation& guard, const CallOptions& options,
-                           const std::function<std::shared_ptr<detail::Task>()>& make_task);
+                           const detail::MakeTask& make_task);
+  std::shared_ptr<detail::Submission> start(detail::BranchRole role, const Operation& guard,
+                                            const CallOptions& options, detail::MakeTask make_task);
 
   std::unique_ptr<State> state_;
 };

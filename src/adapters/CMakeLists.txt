@@ -3,7 +3,7 @@
 seawall_layer(adapters OBJECT SOURCES async_call.cpp USES seawall_library)
 
 function(seawall_compiled_adapter name dependency)
-  add_library(seawall_${name} ${name}.cpp)
+  add_library(seawall_${name} ${name}.cpp ${ARGN})
   seawall_compile_options(seawall_${name})
   target_include_directories(seawall_${name} PRIVATE
     $<TARGET_PROPERTY:seawall_adapters,INTERFACE_INCLUDE_DIRECTORIES>)
@@ -20,7 +20,7 @@ endif()
 
 if(SEAWALL_CURL)
   find_package(CURL 7.87 REQUIRED)
-  seawall_compiled_adapter(curl CURL::libcurl)
+  seawall_compiled_adapter(curl CURL::libcurl curl_client.cpp curl_transfer.cpp)
   seawall_component(curl seawall_curl HEADERS curl.hpp FINDS "CURL 7.87" PKG_CONFIG libcurl)
 endif()
 

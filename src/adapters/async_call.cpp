@@ -35,10 +35,12 @@ class CallbackWaker final : public engine::Waker {
   std::function<void()> callback_;
 };
 
-std::unique_ptr<DetachedAttempt> detach(engine::Plan plan, bool repeatable, TimePoint now) {
+std::unique_ptr<DetachedAttempt> detach(engine::Plan plan, const CallOptions& options,
+                                        TimePoint now) {
   auto detached = std::make_unique<DetachedAttempt>();
   plan.endpoint = detached->endpoint.assign(plan.endpoint);
-  detached->attempt = library::make_attempt(plan, repeatable, detached->stop.get_token(), now);
+  plan.traceparent = detached->traceparent.assign(plan.traceparent);
+  detached->attempt = library::make_attempt(plan, options, detached->stop.get_token(), now);
   return detached;
 }
 
@@ -53,8 +55,8 @@ struct AsyncCall::State final : engine::WakerSource {
         on_cancel(cancellation.get_token(), [this] { callback->wake(); }),
         on_parent_stop(library::stop_of(terms.options),
                        [source = cancellation]() mutable { source.request_stop(); }),
-        call(*Access::route(terms.operation), library::make_hedgeable_request(terms.options, now),
-             *this, now) {
+        call(*Access::route(terms.operation),
+             library::make_hedgeable_request(terms.options, clock(), now), *this, now) {
     if (ManualTime* manual = Access::manual(clock())) {
       manual_time.emplace(*manual, *callback);
     }
@@ -90,7 +92,7 @@ AsyncCall::Step AsyncCall::next() {
     case engine::CallStep::Kind::send:
       return {.kind = Step::Kind::send,
               .slot = step.attempt,
-              .attempt = detach(call.plan(step.attempt), state_->terms.options.repeatable, now)};
+              .attempt = detach(call.plan(step.attempt), state_->terms.options, now)};
     case engine::CallStep::Kind::cancel:
       return {.kind = Step::Kind::cancel, .slot = step.attempt};
     case engine::CallStep::Kind::wait:
@@ -112,6 +114,8 @@ void AsyncCall::attempt_ended(std::size_t slot, const Verdict& verdict) {
 
 std::stop_source AsyncCall::canceller() const noexcept { return state_->cancellation; }
 
-Ending AsyncCall::ending() const noexcept { return library::ending_of(state_->call); }
+Ending AsyncCall::ending() const noexcept {
+  return library::ending_of(state_->call, state_->terms.operation);
+}
 
 }  // namespace seawall::detail

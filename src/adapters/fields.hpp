@@ -1,4 +1,4 @@
-// An attempt's timeout, criticality and number, as the headers or metadata of its request.
+// An attempt's timeout, criticality, number and trace, as the headers or metadata of its request.
 #pragma once
 
 #include <string>
@@ -22,6 +22,9 @@ namespace seawall::adapters {
   }
   if (attempt.under_pressure()) {
     fields.emplace_back(engine::header::pressure, "1");
+  }
+  if (!attempt.traceparent().empty()) {
+    fields.emplace_back("traceparent", attempt.traceparent());
   }
   return fields;
 }

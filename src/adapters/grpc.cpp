@@ -5,6 +5,7 @@
 #include <string>
 
 #include <seawall/grpc.hpp>
+#include <seawall/http.hpp>
 
 #include "adapters/fields.hpp"
 #include "base/time.hpp"
@@ -78,6 +79,7 @@ Context grpc_context_of(const grpc::ServerContextBase& call, GrpcCaller caller) 
                engine::parse_span(field(engine::header::timeout), 1ms).value_or(engine::forever));
 
   Context context{.deadline = engine::after(Clock{}.now(), timeout)};
+  context.caller = http_context_of(call.client_metadata()).caller;
   const Criticality claimed =
       parse_criticality(field(engine::header::criticality)).value_or(context.criticality);
   context.criticality =

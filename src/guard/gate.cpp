@@ -51,7 +51,7 @@ void Gate::configure(const GuardOptions& options, TimePoint now, bool announce) 
   retry_options_ = options.retry;
   slow_call_.update(options.breaker.slow_call);
   flush_interval_ =
-      std::min({options.breaker.window, options.throttle.window, RetryBudget::window}) /
+      std::min<Duration>({options.breaker.window, options.throttle.window, RetryBudget::window}) /
       flushes_in_a_window;
   whole_.circuit.configure(options.breaker, options.throttle, now);
   whole_.budget.configure(options.retry);

@@ -53,7 +53,8 @@ void Route::configure(const OperationOptions& options, TimePoint now) {
 
 void Route::inherit(const GuardOptions& guard) {
   settings_.deadline.update(options_.deadline.value_or(guard.deadline));
-  settings_.least_remaining.update(std::max(guard.min_remaining, guard.deadline_margin + 1ns));
+  settings_.least_remaining.update(
+      std::max<Duration>(guard.min_remaining, guard.deadline_margin + 1ns));
   settings_.deadline_margin.update(guard.deadline_margin);
   settings_.attempt_timeout.update(options_.attempt_timeout.value_or(guard.attempt_timeout));
   settings_.usual_criticality.update(options_.criticality.value_or(Criticality::critical));

@@ -13,6 +13,13 @@ struct Access {
   /// Null for the steady clock.
   static ManualTime* manual(const Clock& clock) noexcept { return clock.manual_.get(); }
 
+  static const std::shared_ptr<const Origin>& origin(const Operation& operation) noexcept {
+    return operation.origin_;
+  }
+  static bool context_was_read(const Attempt& attempt) noexcept {
+    return attempt.context_read_.is_set();
+  }
+
   static const std::shared_ptr<engine::Route>& route(const Operation& operation) {
     return library::constructed(operation.route_, "Guard");
   }

@@ -1,4 +1,4 @@
-// What a call's options say about when it must end.
+// What a call's options and its parent say together: when it must end, and whose it is.
 #pragma once
 
 #include <algorithm>
@@ -13,11 +13,15 @@ namespace seawall::library {
 
 [[nodiscard]] inline TimePoint deadline_of(const CallOptions& options, TimePoint now) noexcept {
   const TimePoint own = engine::after(now, options.deadline);
-  return options.parent ? std::min(own, options.parent->deadline) : own;
+  return options.parent ? std::min<TimePoint>(own, options.parent->deadline) : own;
 }
 
 [[nodiscard]] inline std::stop_token stop_of(const CallOptions& options) noexcept {
   return options.parent ? options.parent->stop : std::stop_token{};
+}
+
+[[nodiscard]] inline const Text& key_of(const CallOptions& options) noexcept {
+  return options.key.empty() && options.parent ? options.parent->caller : options.key;
 }
 
 [[nodiscard]] inline Error refusal(Reason reason, const CallOptions& options) noexcept {

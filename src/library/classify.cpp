@@ -79,7 +79,9 @@ Verdict DefaultClassifier::operator()(const Error& error) const noexcept {
           .retry_after = error.retry_after,
           .retry = RetryHint::no,
           .server_fault = error.server_fault,
-          .reason = error.reason};
+          .reason = error.reason,
+          .status = error.status,
+          .cause = error.cause};
 }
 
 }  // namespace seawall

@@ -30,7 +30,9 @@ void ManualTime::advance(Duration step, TimePoint at_least) {
 
 TimePoint Clock::manual_now() const noexcept { return manual_->now(); }
 
-ManualClock::ManualClock() { manual_ = std::make_shared<detail::ManualTime>(); }
+ManualClock::ManualClock(std::uint64_t seed) {
+  manual_ = std::make_shared<detail::ManualTime>(seed);
+}
 
 void ManualClock::advance(Duration step) { manual_->advance(step); }
 

@@ -8,6 +8,9 @@
 #include <seawall/guard.hpp>
 
 #include "guard/call.hpp"
+#include "library/access.hpp"
+#include "library/call_deadline.hpp"
+#include "library/manual_time.hpp"
 #include "policy/identify/caller_id.hpp"
 
 namespace seawall::library {
@@ -25,23 +28,26 @@ extern constinit thread_local ThreadState this_thread;
 
 void seed_thread();
 
-[[nodiscard]] inline engine::Request make_request(const CallOptions& options, TimePoint now) {
+/// With a manual clock, nothing in the request differs between two runs of a program.
+[[nodiscard]] inline engine::Request make_request(const CallOptions& options, const Clock& clock,
+                                                  TimePoint now) {
   ThreadState& thread = this_thread;
   if (thread.shard == 0) {
     seed_thread();
   }
-  engine::Request request{.deadline = engine::after(now, options.deadline),
+  detail::ManualTime* manual = detail::Access::manual(clock);
+  engine::Request request{.deadline = deadline_of(options, now),
                           .criticality = options.criticality,
                           .repeatable = options.repeatable,
                           .weight = std::max(options.weight, 1),
-                          .key = options.key,
+                          .key = key_of(options),
                           .shard = thread.shard,
-                          .seed = thread.random.next()};
-  if (!options.key.empty()) {
-    request.caller = engine::caller_id(engine::process_hash_key(), options.key);
+                          .seed = manual != nullptr ? manual->next_seed() : thread.random.next()};
+  if (!request.key.empty()) {
+    request.caller = engine::caller_id(
+        manual != nullptr ? engine::HashKey{} : engine::process_hash_key(), request.key);
   }
   if (options.parent) {
-    request.deadline = std::min(request.deadline, options.parent->deadline);
     request.criticality = options.criticality.value_or(options.parent->criticality);
     request.attempt = options.parent->attempt;
   }
@@ -50,29 +56,37 @@ void seed_thread();
 
 /// For a driver that can run attempts side by side.
 [[nodiscard]] inline engine::Request make_hedgeable_request(const CallOptions& options,
-                                                            TimePoint now) {
-  engine::Request request = make_request(options, now);
+                                                            const Clock& clock, TimePoint now) {
+  engine::Request request = make_request(options, clock, now);
   request.can_hedge = true;
   return request;
 }
 
 /// Call it once for each `send` step, whose time is `now`.
-[[nodiscard]] inline Attempt make_attempt(const engine::Plan& plan, bool repeatable,
+[[nodiscard]] inline Attempt make_attempt(const engine::Plan& plan, const CallOptions& options,
                                           std::stop_token stop, TimePoint now) noexcept {
-  this_thread.unrepeatable_attempts += repeatable ? 0 : 1;
+  this_thread.unrepeatable_attempts += options.repeatable ? 0 : 1;
   return Attempt{{.deadline = engine::after(now, plan.timeout),
                   .criticality = plan.criticality,
-                  .repeatable = repeatable,
+                  .repeatable = options.repeatable,
                   .attempt = plan.number,
-                  .stop = std::move(stop)},
+                  .stop = std::move(stop),
+                  .caller = key_of(options)},
                  plan.timeout,
                  plan.endpoint,
-                 plan.under_pressure};
+                 plan.under_pressure,
+                 plan.traceparent};
 }
 
 /// After `finish`.
-[[nodiscard]] inline detail::Ending ending_of(const engine::Call& call) noexcept {
-  return {.succeeded = call.succeeded(), .answered = call.answered(), .error = call.error()};
+[[nodiscard]] inline detail::Ending ending_of(const engine::Call& call,
+                                              const Operation& operation) noexcept {
+  if (call.succeeded()) {
+    return {.succeeded = true, .answered = true};
+  }
+  detail::Ending ending{.answered = call.answered(), .error = call.error()};
+  ending.error.origin = detail::Access::origin(operation);
+  return ending;
 }
 
 class Parker;

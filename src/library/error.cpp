@@ -17,12 +17,36 @@ std::string describe(const std::exception_ptr& exception) {
   }
 }
 
+/// Such as `guard "shop", operation "pay": `, or nothing if neither has a name.
+std::string place_of(const Error& error) {
+  std::string place;
+  if (!error.guard().empty()) {
+    place.append("guard \"").append(error.guard()).append("\"");
+  }
+  if (!error.operation().empty()) {
+    place.append(place.empty() ? "" : ", ").append("operation \"");
+    place.append(error.operation()).append("\"");
+  }
+  return place.empty() ? place : place.append(": ");
+}
+
 }  // namespace
 
+std::string_view Error::guard() const noexcept {
+  return origin ? origin->guard : std::string_view{};
+}
+
+std::string_view Error::operation() const noexcept {
+  return origin ? origin->operation : std::string_view{};
+}
+
 std::string Error::message() const {
-  std::string text{to_string(reason)};
+  std::string text = place_of(*this).append(to_string(reason));
   if (reason == Reason::failed) {
     text.append(" (").append(to_string(outcome)).append(")");
+  }
+  if (status != 0) {
+    text += " with status " + std::to_string(status);
   }
   if (attempts > 0) {
     text += " after " + std::to_string(attempts) + (attempts == 1 ? " attempt" : " attempts");
@@ -31,6 +55,9 @@ std::string Error::message() const {
   if (retry_after && *retry_after != Duration::max()) {
     const auto wait = std::chrono::ceil<std::chrono::milliseconds>(*retry_after);
     text += ", retry after " + std::to_string(wait.count()) + " ms";
+  }
+  if (cause != nullptr) {
+    text.append(": ").append(cause);
   }
   if (exception) {
     text += ": " + describe(exception);

@@ -79,8 +79,6 @@ bool value_is_gone(const Error& error) {
 
 }  // namespace
 
-bool may_fall_back(const Error& error) noexcept { return engine::may_fall_back(error); }
-
 class LastGoodStore::State {
  public:
   explicit State(const LastGoodOptions& options) : options_(options), values_(options.max_keys) {}
@@ -112,7 +110,7 @@ class LastGoodStore::State {
 
   /// Adds the last good value to an answer that is an error, if that is allowed.
   Answer with_last_good(std::string_view key, Answer answer) {
-    if (answer.error && may_fall_back(*answer.error)) {
+    if (answer.error && engine::may_fall_back(*answer.error)) {
       const std::lock_guard lock{mutex_};
       const auto* entry = values_.find(key);
       const Duration age = entry != nullptr ? engine::between(entry->fetched, now()) : Duration{};

@@ -21,29 +21,33 @@ std::shared_ptr<engine::Route> make_first_route(const GuardOptions& options) {
 
 }  // namespace
 
-Operation::Operation(std::shared_ptr<engine::Route> route, Clock clock) noexcept
-    : route_(std::move(route)), clock_(std::move(clock)) {}
+Operation::Operation(std::shared_ptr<engine::Route> route, Clock clock)
+    : route_(std::move(route)),
+      clock_(std::move(clock)),
+      origin_(std::make_shared<detail::Origin>(
+          detail::Origin{.guard = route_->dependency().options()->name,
+                         .operation = std::string{route_->name()}})) {}
 
 detail::Ending Operation::run(const CallOptions& options,
                               Verdict (*attempt_once)(void*, const Attempt&), void* target) const {
   const std::stop_token stop = library::stop_of(options);
   TimePoint now = clock_.now();
   library::BlockingWaiter waiter;
-  engine::Call call{*Access::route(*this), library::make_request(options, now), waiter, now};
+  engine::Call call{*Access::route(*this), library::make_request(options, clock_, now), waiter,
+                    now};
   while (true) {
     if (stop.stop_requested()) {
       call.cancel(now);
     }
     const engine::CallStep step = call.next(now);
     if (step.kind == engine::CallStep::Kind::finish) {
-      return library::ending_of(call);
+      return library::ending_of(call, *this);
     }
     if (step.kind == engine::CallStep::Kind::wait) {
       now = waiter.block(call, step, clock_, stop);
     } else if (step.kind == engine::CallStep::Kind::send) {
       const engine::Plan& plan = call.plan(step.attempt);
-      const Verdict verdict =
-          attempt_once(target, library::make_attempt(plan, options.repeatable, stop, now));
+      const Verdict verdict = attempt_once(target, library::make_attempt(plan, options, stop, now));
       now = clock_.now();
       // What fails once it has been asked to stop has failed because of that.
       if (verdict.outcome != Outcome::success && stop.stop_requested()) {
@@ -67,9 +71,11 @@ void Operation::reconfigure(const OperationOptions& options) const {
 Guard::Guard(const GuardOptions& options) : Operation(make_first_route(options), options.clock) {}
 
 Operation Guard::operation(const OperationOptions& options) const {
-  return {std::make_shared<engine::Route>(Access::route(*this)->shared_dependency(), options,
-                                          clock_.now()),
-          clock_};
+  Operation operation{std::make_shared<engine::Route>(Access::route(*this)->shared_dependency(),
+                                                      options, clock_.now()),
+                      clock_};
+  operation.classifiers_ = classifiers_;
+  return operation;
 }
 
 GuardOptions Guard::options() const {

@@ -1,5 +1,6 @@
 #include "library/job_queue.hpp"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -48,7 +49,7 @@ class JobQueue::Change {
     ending.ended = true;
     ending.end.status = status;
     if (!ending.end.started) {
-      queue_.waiting_.erase(ending.place);
+      queue_.lane_of(ending).waiting.erase(ending.place);
     }
     queue_.deadlines_.erase(ending.deadline_entry);
   }
@@ -60,10 +61,26 @@ class JobQueue::Change {
   std::vector<JobPtr> ended_;
 };
 
+// Optional jobs that hang cannot take the last quarter of the threads, or a pool's second thread.
+int JobQueue::optional_threads() const noexcept {
+  return std::max(options_.threads - std::max(options_.threads / 4, 1), 1);
+}
+
+JobQueue::Lane* JobQueue::next_lane() noexcept {
+  if (!required_.waiting.empty()) {
+    return &required_;
+  }
+  return !optional_.waiting.empty() && optional_.running < optional_threads() ? &optional_
+                                                                              : nullptr;
+}
+
 bool JobQueue::add(const JobPtr& job) {
   const Change change{*this};
-  const int held = running_ + static_cast<int>(waiting_.size());
-  if (closed_ || held >= options_.threads + options_.queue) {
+  // How many jobs have to end or start before this one can. Negative if a thread is free for it.
+  const int ahead = job->optional ? std::max(required_.held() + optional_.held() - options_.threads,
+                                             optional_.held() - optional_threads())
+                                  : required_.held() + optional_.running - options_.threads;
+  if (closed_ || ahead >= options_.queue) {
     job->ended = true;
     job->end.status = closed_ ? Status::cancelled : Status::no_room;
     return false;
@@ -71,13 +88,14 @@ bool JobQueue::add(const JobPtr& job) {
   std::list<JobPtr> place{job};
   job->deadline_entry = deadlines_.emplace(job->context.deadline, job);
   job->place = place.begin();
-  waiting_.splice(waiting_.end(), place);
+  auto& waiting = lane_of(*job).waiting;
+  waiting.splice(waiting.end(), place);
   work_.notify_one();
   if (job->context.deadline < deadline_thread_due_) {
     deadline_thread_due_ = job->context.deadline;
     deadline_thread_.wake();
   }
-  return held >= options_.threads;
+  return ahead >= 0;
 }
 
 void JobQueue::cancel(const JobPtr& job) {
@@ -118,26 +136,28 @@ std::optional<detail::Job::End> JobQueue::poll(Job& job, std::shared_ptr<engine:
 
 bool JobQueue::await_work() {
   std::unique_lock lock{mutex_};
-  work_.wait(lock, [this] { return closed_ || !waiting_.empty(); });
+  work_.wait(lock, [this] { return closed_ || next_lane() != nullptr; });
   return !closed_;
 }
 
 JobQueue::JobPtr JobQueue::start() {
   const Change change{*this};
-  if (waiting_.empty()) {
+  Lane* lane = next_lane();
+  if (lane == nullptr) {
     return nullptr;
   }
-  JobPtr job = std::move(waiting_.front());
-  waiting_.pop_front();
+  JobPtr job = std::move(lane->waiting.front());
+  lane->waiting.pop_front();
   job->end.started = change.now();
-  ++running_;
+  ++lane->running;
   return job;
 }
 
 void JobQueue::finish(const JobPtr& job, const Verdict& verdict, std::exception_ptr exception) {
   Change change{*this};
-  SEAWALL_CHECK(running_ > 0);
-  --running_;
+  Lane& lane = lane_of(*job);
+  SEAWALL_CHECK(lane.running > 0);
+  --lane.running;
   if (!job->ended) {
     job->end.verdict = verdict;
     job->end.exception = std::move(exception);
@@ -162,9 +182,10 @@ void JobQueue::enforce_deadlines() {
 
 ThreadPoolStats JobQueue::stats() {
   const Change change{*this};
-  const auto queued = static_cast<int>(waiting_.size());
+  const int running = required_.running + optional_.running;
+  const int queued = required_.held() + optional_.held() - running;
   const int awaited = static_cast<int>(deadlines_.size()) - queued;
-  return {.running = running_, .abandoned = running_ - awaited, .queued = queued};
+  return {.running = running, .abandoned = running - awaited, .queued = queued};
 }
 
 }  // namespace seawall::library

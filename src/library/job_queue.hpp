@@ -21,6 +21,10 @@ namespace library {
 class JobQueue;
 }
 
+namespace detail {
+struct Job;
+}
+
 /// One task, from its submission on. Its caller may be told of an end long before the task returns.
 struct detail::Job {
   enum class Status : std::uint8_t { returned, no_room, expired, timed_out, cancelled };
@@ -40,7 +44,10 @@ struct detail::Job {
   /// Its `stop` is replaced by that of `stopper`.
   Context context{};
   std::string endpoint{};
+  std::string traceparent{};
   bool under_pressure = false;
+  /// Its caller can do without it, so it leaves some of the threads to other jobs.
+  bool optional = false;
   std::stop_source stopper{};
 
   // The queue's lock guards these.
@@ -80,7 +87,7 @@ class JobQueue {
 
   /// For workers: blocks until there may be a job to start, and answers false once closed.
   [[nodiscard]] bool await_work();
-  /// Null if no job waits. The job holds its slot until `finish`.
+  /// Null if no job may start. The job holds its slot until `finish`.
   [[nodiscard]] JobPtr start();
   void finish(const JobPtr& job, const Verdict& verdict, std::exception_ptr exception = {});
 
@@ -92,13 +99,28 @@ class JobQueue {
  private:
   class Change;
 
+  /// The jobs that are optional, or those that are not.
+  struct Lane {
+    std::list<JobPtr> waiting;
+    int running = 0;
+
+    [[nodiscard]] int held() const noexcept { return running + static_cast<int>(waiting.size()); }
+  };
+
+  [[nodiscard]] Lane& lane_of(const Job& job) noexcept {
+    return job.optional ? optional_ : required_;
+  }
+  /// The lane whose oldest job is the next to start, or null if none may.
+  [[nodiscard]] Lane* next_lane() noexcept;
+  [[nodiscard]] int optional_threads() const noexcept;
+
   ThreadPoolOptions options_;
   std::mutex mutex_;
   std::condition_variable work_;
-  std::list<JobPtr> waiting_;
+  Lane required_;
+  Lane optional_;
   /// Every job that has not ended, by its deadline.
   std::multimap<TimePoint, JobPtr> deadlines_;
-  int running_ = 0;
   bool closed_ = false;
   Parker deadline_thread_;
   TimePoint deadline_thread_due_ = TimePoint::max();

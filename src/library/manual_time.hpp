@@ -2,11 +2,13 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <mutex>
 #include <vector>
 
 #include <seawall/clock.hpp>
 
+#include "base/random.hpp"
 #include "base/waker.hpp"
 
 namespace seawall::detail {
@@ -27,6 +29,11 @@ class ManualTime {
     engine::Waker& waker_;
   };
 
+  explicit ManualTime(std::uint64_t seed) noexcept : seeds_(engine::Random{seed}.next()) {}
+
+  /// For one call's random choices.
+  [[nodiscard]] std::uint64_t next_seed() noexcept { return engine::Random{seeds_++}.next(); }
+
   [[nodiscard]] TimePoint now() const noexcept { return now_.load(); }
 
   /// Whether anything is waiting for the time to move.
@@ -40,6 +47,7 @@ class ManualTime {
 
  private:
   std::atomic<TimePoint> now_{};
+  std::atomic<std::uint64_t> seeds_;
   std::mutex mutex_;
   std::vector<engine::Waker*> watchers_;
 };

@@ -84,7 +84,7 @@ Result<Permit> Operation::try_acquire(const CallOptions& options) const {
 Result<Permit> Operation::admit(const CallOptions& options, bool can_wait) const {
   const std::stop_token stop = library::stop_of(options);
   TimePoint now = clock_.now();
-  engine::Request request = library::make_request(options, now);
+  engine::Request request = library::make_request(options, clock_, now);
   request.can_wait = can_wait;
 
   auto state = Permit::State::take();
@@ -99,14 +99,14 @@ Result<Permit> Operation::admit(const CallOptions& options, bool can_wait) const
     now = waiter.block(call, step, clock_, stop);
   }
   if (step.kind != engine::CallStep::Kind::send) {
-    Error error = call.error();
+    Error error = library::ending_of(call, *this).error;
     Permit::State::recycle(std::move(state));
     return error;
   }
   state->route = route_;
   state->clock = clock_;
   state->id = step.attempt;
-  state->attempt = library::make_attempt(call.plan(step.attempt), options.repeatable, stop, now);
+  state->attempt = library::make_attempt(call.plan(step.attempt), options, stop, now);
   return Permit{std::move(state)};
 }
 

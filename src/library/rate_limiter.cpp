@@ -49,8 +49,8 @@ Result<void> RateLimiter::try_acquire(const CallOptions& options) const {
   if (const auto reason = library::too_late(options, now)) {
     return library::refusal(*reason, options);
   }
-  const auto decision = state_->limits.take(std::max(options.weight, 1), {.common = options.key},
-                                            Duration::zero(), now);
+  const auto decision = state_->limits.take(
+      std::max(options.weight, 1), {.common = library::key_of(options)}, Duration::zero(), now);
   return decision.refusal ? error_for(decision, options) : Result<void>{};
 }
 
@@ -63,7 +63,7 @@ Result<void> RateLimiter::acquire(const CallOptions& options) const {
   const std::stop_token stop = library::stop_of(options);
   const TimePoint deadline = library::deadline_of(options, now);
   const int weight = std::max(options.weight, 1);
-  const engine::RateKeys keys{.common = options.key};
+  const engine::RateKeys keys{.common = library::key_of(options)};
   const auto decision = limits.take(weight, keys, engine::between(now, deadline), now);
   if (decision.refusal) {
     return error_for(decision, options);

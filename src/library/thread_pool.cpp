@@ -8,6 +8,7 @@
 #include "library/access.hpp"
 #include "library/background_thread.hpp"
 #include "library/call_deadline.hpp"
+#include "library/call_loop.hpp"
 #include "library/constructed.hpp"
 #include "library/driver.hpp"
 #include "library/fork.hpp"
@@ -28,7 +29,8 @@ void run(JobQueue& queue, const JobQueue::JobPtr& job) {
   Verdict verdict;
   std::exception_ptr exception;
   try {
-    verdict = job->task->run(Attempt{std::move(context), left, job->endpoint, job->under_pressure});
+    verdict = job->task->run(
+        Attempt{std::move(context), left, job->endpoint, job->under_pressure, job->traceparent});
   } catch (...) {
     exception = std::current_exception();
   }
@@ -47,13 +49,15 @@ void work(JobQueue& queue) {
 class Workers {
  public:
   Workers(const ThreadPoolOptions& options, bool shut_down)
-      : queue_(std::make_shared<JobQueue>(options)) {
+      : queue_(std::make_shared<JobQueue>(options)),
+        calls_(std::make_shared<library::CallLoop>(queue_)) {
     if (shut_down) {
-      queue_->close();
+      close();
       return;
     }
     try {
-      threads_.reserve(options.threads + 1);
+      threads_.reserve(options.threads + 2);
+      threads_.push_back(library::background_thread([this] { calls_->run(); }));
       threads_.push_back(library::background_thread([this] { queue_->enforce_deadlines(); }));
       for (int i = 0; i < options.threads; ++i) {
         threads_.push_back(library::background_thread([this] { work(*queue_); }));
@@ -65,15 +69,22 @@ class Workers {
   }
 
   [[nodiscard]] const std::shared_ptr<JobQueue>& queue() const noexcept { return queue_; }
+  [[nodiscard]] library::CallLoop& calls() const noexcept { return *calls_; }
+
+  void close() {
+    calls_->close();
+    queue_->close();
+  }
 
   /// Cancels every task, and waits for those that are running.
   void stop() {
-    queue_->close();
+    close();
     threads_.clear();
   }
 
  private:
   std::shared_ptr<JobQueue> queue_;
+  std::shared_ptr<library::CallLoop> calls_;
   std::vector<std::jthread> threads_;
 };
 
@@ -108,31 +119,47 @@ Error error_of(const Job& job, const Job::End& end) {
   return error;
 }
 
-}  // namespace
+/// A task that has no guard.
+class SubmittedJob final : public detail::Submission {
+ public:
+  explicit SubmittedJob(JobQueue::JobPtr job) noexcept : job_(std::move(job)) {}
 
-bool detail::JobHandle::ready() const {
-  return job_->queue->poll(*job_, nullptr, job_->queue->options().clock.now()).has_value();
-}
-
-detail::TaskEnding detail::JobHandle::wait() const {
-  const Clock& clock = job_->queue->options().clock;
-  const auto parker = std::make_shared<library::Parker>();
-  while (true) {
-    if (const auto end = job_->queue->poll(*job_, parker, clock.now())) {
-      if (end->exception) {
-        std::rethrow_exception(end->exception);
-      }
-      const bool returned = end->status == Job::Status::returned;
-      return {.ending = {.succeeded = returned && end->verdict.outcome == Outcome::success,
-                         .answered = returned,
-                         .error = error_of(*job_, *end)},
-              .task = returned ? job_->task : nullptr};
-    }
-    parker->park(clock, job_->context.deadline);
+  bool ready() override {
+    return job_->queue->poll(*job_, nullptr, job_->queue->options().clock.now()).has_value();
   }
+
+  detail::TaskEnding wait() override {
+    const Clock& clock = job_->queue->options().clock;
+    const auto parker = std::make_shared<library::Parker>();
+    while (true) {
+      if (const auto end = job_->queue->poll(*job_, parker, clock.now())) {
+        if (end->exception) {
+          std::rethrow_exception(end->exception);
+        }
+        const bool returned = end->status == Job::Status::returned;
+        return {.ending = {.succeeded = returned && end->verdict.outcome == Outcome::success,
+                           .answered = returned,
+                           .error = error_of(*job_, *end)},
+                .task = returned ? job_->task : nullptr};
+      }
+      parker->park(clock, job_->context.deadline);
+    }
+  }
+
+  void cancel() override { job_->queue->cancel(job_); }
+
+ private:
+  JobQueue::JobPtr job_;
+};
+
+void require_same_clock(const Operation& guard, const JobQueue& queue) {
+  using detail::Access;
+  library::require(Access::manual(Access::clock(guard)) == Access::manual(queue.options().clock),
+                   "clock",
+                   "must be the same for a thread pool and the guard that it is used with");
 }
 
-void detail::JobHandle::cancel() const { job_->queue->cancel(job_); }
+}  // namespace
 
 struct ThreadPool::State {
   explicit State(const ThreadPoolOptions& options)
@@ -161,18 +188,18 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::shutdown() {
   library::constructed(state_, "ThreadPool")->shut_down = true;
-  state_->queue()->close();
+  state_->workers.get().close();
 }
 
 ThreadPoolStats ThreadPool::stats() const {
   return library::constructed(state_, "ThreadPool")->queue()->stats();
 }
 
-detail::JobHandle ThreadPool::enqueue(std::shared_ptr<detail::Task> task,
-                                      const CallOptions& options) {
+std::shared_ptr<detail::Submission> ThreadPool::enqueue(std::shared_ptr<detail::Task> task,
+                                                        const CallOptions& options) {
   JobQueue& queue = *library::constructed(state_, "ThreadPool")->queue();
   const TimePoint now = queue.options().clock.now();
-  const engine::Request request = library::make_request(options, now);
+  const engine::Request request = library::make_request(options, queue.options().clock, now);
   const std::stop_token stop = library::stop_of(options);
   auto job = std::make_shared<Job>();
   job->queue = state_->queue();
@@ -181,11 +208,12 @@ detail::JobHandle ThreadPool::enqueue(std::shared_ptr<detail::Task> task,
       .deadline = std::min(request.deadline, engine::after(now, queue.options().deadline)),
       .criticality = request.criticality.value_or(Criticality::critical),
       .repeatable = request.repeatable,
-      .attempt = request.attempt};
+      .attempt = request.attempt,
+      .caller = library::key_of(options)};
   if (stop.stop_requested() || job->context.deadline <= now) {
     job->ended = true;
     job->end.status = stop.stop_requested() ? Job::Status::cancelled : Job::Status::expired;
-    return detail::JobHandle{std::move(job)};
+    return std::make_shared<SubmittedJob>(std::move(job));
   }
   queue.add(job);
   const auto end = queue.poll(*job, nullptr, now);
@@ -198,17 +226,23 @@ detail::JobHandle ThreadPool::enqueue(std::shared_ptr<detail::Task> task,
       }
     });
   }
-  return detail::JobHandle{std::move(job)};
+  return std::make_shared<SubmittedJob>(std::move(job));
 }
 
 detail::TaskEnding ThreadPool::drive(const Operation& guard, const CallOptions& options,
-                                     const library::MakeTask& make_task) {
-  using detail::Access;
+                                     const detail::MakeTask& make_task) {
   JobQueue& queue = *library::constructed(state_, "ThreadPool")->queue();
-  library::require(Access::manual(Access::clock(guard)) == Access::manual(queue.options().clock),
-                   "clock",
-                   "must be the same for a thread pool and the guard that it is used with");
+  require_same_clock(guard, queue);
   return library::drive_on_pool(queue, guard, options, make_task);
+}
+
+std::shared_ptr<detail::Submission> ThreadPool::start(detail::BranchRole role,
+                                                      const Operation& guard,
+                                                      const CallOptions& options,
+                                                      detail::MakeTask make_task) {
+  const Workers& workers = library::constructed(state_, "ThreadPool")->workers.get();
+  require_same_clock(guard, *workers.queue());
+  return workers.calls().start(std::move(role), guard, options, std::move(make_task));
 }
 
 }  // namespace seawall

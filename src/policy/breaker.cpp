@@ -180,7 +180,8 @@ void Breaker::open(Random& random, TimePoint now) noexcept {
   const bool had_recovered =
       state_ == BreakerState::closed && between(entered_, now) >= options_.window;
   reopenings_ = had_recovered ? 0 : reopenings_;
-  const Duration cap = std::max(options_.open_for, scaled(options_.max_open_for, 1 / jitter));
+  const Duration cap =
+      std::max<Duration>(options_.open_for, scaled(options_.max_open_for, 1 / jitter));
   const Duration nominal = doubled(options_.open_for, reopenings_, cap);
   reopenings_ = std::min(reopenings_ + 1, 64);
   enter(BreakerState::open, now);

@@ -81,7 +81,8 @@ Duration OutlierDetector::next_length(const Replica& replica, TimePoint now) con
     return peer != &replica && peer->locality == replica.locality.get() && !peer->excluded() &&
            !peer->outlier() && peer->outlier_stats.doing_well();
   });
-  return std::max(options_.base, std::min(alone ? scaled(last, 2) : last, options_.cap));
+  return std::max<Duration>(options_.base,
+                            std::min<Duration>(alone ? scaled(last, 2) : last, options_.cap));
 }
 
 void OutlierDetector::eject(Replica& replica, EjectionCause cause, TimePoint now) {

@@ -21,7 +21,7 @@ Answer<TimePoint> deadline_for(const Context& context, Duration timeout) {
   if (context.deadline <= now()) {
     return Failure{Cause::unavailable, "the request's deadline passed before the store was called"};
   }
-  return std::min(context.deadline, deadline_in(timeout));
+  return std::min<TimePoint>(context.deadline, deadline_in(timeout));
 }
 
 std::int64_t in_milliseconds(Duration span) noexcept {

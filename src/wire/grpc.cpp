@@ -1,6 +1,7 @@
 #include "wire/grpc.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "base/time.hpp"
@@ -9,6 +10,23 @@ namespace seawall::engine {
 namespace {
 
 constexpr std::uint64_t code_count = 17;
+constexpr std::array<const char*, code_count> causes{nullptr,
+                                                     "status CANCELLED",
+                                                     "status UNKNOWN",
+                                                     "status INVALID_ARGUMENT",
+                                                     "status DEADLINE_EXCEEDED",
+                                                     "status NOT_FOUND",
+                                                     "status ALREADY_EXISTS",
+                                                     "status PERMISSION_DENIED",
+                                                     "status RESOURCE_EXHAUSTED",
+                                                     "status FAILED_PRECONDITION",
+                                                     "status ABORTED",
+                                                     "status OUT_OF_RANGE",
+                                                     "status UNIMPLEMENTED",
+                                                     "status INTERNAL",
+                                                     "status UNAVAILABLE",
+                                                     "status DATA_LOSS",
+                                                     "status UNAUTHENTICATED"};
 
 /// For a call that was shed with no wait known. Zero would ask for the retry at once.
 constexpr Duration usual_pushback = 100ms;
@@ -44,8 +62,10 @@ int as_http(GrpcCode code) noexcept {
 }
 
 Verdict verdict_on_grpc(const GrpcAnswer& answer) noexcept {
+  const auto code = static_cast<std::size_t>(answer.code);
+  const char* cause = code < code_count ? causes[code] : nullptr;
   if (answer.code == GrpcCode::cancelled) {
-    return {.outcome = Outcome::ignored};
+    return {.outcome = Outcome::ignored, .cause = cause};
   }
   HttpAnswer alike{
       .status = as_http(answer.code), .retry = answer.retry, .configured = answer.configured};
@@ -60,6 +80,8 @@ Verdict verdict_on_grpc(const GrpcAnswer& answer) noexcept {
   if (answer.code == GrpcCode::resource_exhausted) {
     verdict.reason = Reason::rate_limited;
   }
+  verdict.status = 0;
+  verdict.cause = cause;
   return verdict;
 }
 

@@ -1,6 +1,7 @@
 #include "wire/http.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/time.hpp"
 
@@ -9,13 +10,6 @@ namespace {
 
 constexpr std::string_view retry_no = "no";
 constexpr std::string_view retry_elsewhere = "elsewhere";
-
-bool spells(std::string_view text, std::string_view small_letters) noexcept {
-  const auto matches = [](char any, char small) {
-    return any == small || any == small - 'a' + 'A';
-  };
-  return std::ranges::equal(text, small_letters, matches);
-}
 
 Outcome usual_outcome(int status) noexcept {
   if (status < 400) {
@@ -35,15 +29,41 @@ std::optional<Duration> parse_span(std::string_view digits, Duration unit) noexc
   return *count < most ? static_cast<Duration::rep>(*count) * unit : forever;
 }
 
+std::optional<Duration> parse_grpc_timeout(std::string_view text) noexcept {
+  constexpr std::string_view letters = "HMSmun";
+  constexpr std::array<Duration, letters.size()> units{1h, 1min, 1s, 1ms, 1us, 1ns};
+  constexpr std::size_t most_digits = 8;
+  const std::size_t unit = text.empty() ? letters.size() : letters.find(text.back());
+  if (unit >= letters.size() || text.size() > most_digits + 1) {
+    return std::nullopt;
+  }
+  return parse_span(text.substr(0, text.size() - 1), units[unit]);
+}
+
+std::optional<Duration> timeout_in(std::string_view name, std::string_view value) noexcept {
+  if (same_name(name, header::timeout)) {
+    return parse_span(value, 1ms);
+  }
+  if (same_name(name, header::grpc_timeout)) {
+    return parse_grpc_timeout(value);
+  }
+  if (same_name(name, header::envoy_timeout)) {
+    // To Envoy, 0 means no limit.
+    const auto span = parse_span(value, 1ms);
+    return span == Duration::zero() ? std::nullopt : span;
+  }
+  return std::nullopt;
+}
+
 int parse_attempt(std::string_view text) noexcept {
   return std::max(static_cast<int>(parse_count(text, highest_attempt).value_or(1)), 1);
 }
 
 RetryHint parse_retry_hint(std::string_view text) noexcept {
-  if (spells(text, retry_no)) {
+  if (same_name(text, retry_no)) {
     return RetryHint::no;
   }
-  return spells(text, retry_elsewhere) ? RetryHint::elsewhere : RetryHint::none;
+  return same_name(text, retry_elsewhere) ? RetryHint::elsewhere : RetryHint::none;
 }
 
 std::string_view retry_field(const Error& error) noexcept {
@@ -83,14 +103,15 @@ bool proves_not_sent(std::string_view proof, std::string_view attempt_id, std::s
 Verdict verdict_on(const HttpAnswer& answer) noexcept {
   const Outcome outcome = answer.configured.value_or(usual_outcome(answer.status));
   if (outcome == Outcome::success) {
-    return {};
+    return {.status = answer.status};
   }
   const bool shed = answer.status == 503 && outcome == Outcome::transient &&
                     (answer.retry_after || answer.retry == RetryHint::elsewhere);
   return {.outcome = shed ? Outcome::overload : outcome,
           .retry_after = answer.retry_after,
           .retry = answer.retry,
-          .server_fault = outcome == Outcome::permanent && answer.status >= 500};
+          .server_fault = outcome == Outcome::permanent && answer.status >= 500,
+          .status = answer.status};
 }
 
 }  // namespace seawall::engine

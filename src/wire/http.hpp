@@ -1,6 +1,8 @@
 // What calls and their answers say on the wire, for the proxy and the adapters alike.
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,8 +34,23 @@ inline constexpr std::string_view degraded = "Seawall-Degraded";
 
 inline constexpr int highest_attempt = 1'000'000;
 
+/// Whether two names differ in nothing but the case of their letters.
+[[nodiscard]] constexpr bool same_name(std::string_view one, std::string_view other) noexcept {
+  const auto small = [](char letter) {
+    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+  };
+  return std::ranges::equal(one, other, {}, small, small);
+}
+
 /// Reads a count as so many of `unit`. Too many is `forever`.
 [[nodiscard]] std::optional<Duration> parse_span(std::string_view digits, Duration unit) noexcept;
+
+/// Unset if `text` is not a `grpc-timeout`.
+[[nodiscard]] std::optional<Duration> parse_grpc_timeout(std::string_view text) noexcept;
+
+/// The time that the caller allows, if this is a header that tells it and can be understood.
+[[nodiscard]] std::optional<Duration> timeout_in(std::string_view name,
+                                                 std::string_view value) noexcept;
 
 /// Reads `header::attempt`. What cannot be understood is a first attempt.
 [[nodiscard]] int parse_attempt(std::string_view text) noexcept;

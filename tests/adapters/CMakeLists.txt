@@ -10,6 +10,7 @@ endif()
 
 if(SEAWALL_CURL)
   seawall_adapter_tests(curl)
+  target_sources(curl_tests PRIVATE curl_client_test.cpp ../support/sockets.cpp)
 endif()
 
 # ThreadSanitizer cannot see the locks inside a gRPC that was built without it.

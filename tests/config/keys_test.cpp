@@ -76,8 +76,8 @@ TEST(ConfigKeys, UpstreamKeysReachTheirFields) {
   EXPECT_EQ(upstream.outcomes.overload, std::vector{429});
   EXPECT_EQ(upstream.connect_timeout, 1s);
   const auto& guard = upstream.guard;
-  EXPECT_EQ((std::vector{guard.deadline, guard.min_remaining, guard.deadline_margin,
-                         guard.attempt_timeout, guard.slow_start}),
+  EXPECT_EQ((std::vector<Duration>{guard.deadline, guard.min_remaining, guard.deadline_margin,
+                                   guard.attempt_timeout, guard.slow_start}),
             (std::vector<Duration>{2s, 3ms, 4ms, 5ms, 6s}));
   EXPECT_EQ(guard.zone, "west");
   EXPECT_TRUE(guard.observe);
@@ -96,8 +96,9 @@ TEST(ConfigKeys, RetryHedgeAndBreakerKeysReachTheirFields) {
   EXPECT_EQ((std::vector{retry.attempts, retry.budget_floor, guard.hedge.attempts,
                          breaker.min_calls, breaker.probes, breaker.probes_required}),
             (std::vector{4, 7, 3, 5, 9, 8}));
-  EXPECT_EQ((std::vector{retry.base, retry.cap, breaker.slow_call, breaker.window, breaker.open_for,
-                         breaker.max_open_for, breaker.probe_timeout, breaker.ramp}),
+  EXPECT_EQ((std::vector<Duration>{retry.base, retry.cap, breaker.slow_call, breaker.window,
+                                   breaker.open_for, breaker.max_open_for, breaker.probe_timeout,
+                                   breaker.ramp}),
             (std::vector<Duration>{1ms, 2ms, 3ms, 4s, 6s, 7s, 10s, 11s}));
   EXPECT_EQ((std::vector{retry.budget, breaker.failure_rate, breaker.slow_call_rate}),
             (std::vector{12.5_pct, 30_pct, 40_pct}));
@@ -113,9 +114,9 @@ TEST(ConfigKeys, LimitReplicaAndFaultKeysReachTheirFields) {
     ejection: {failures: 2, base: 4s, cap: 5s, max_ejected: 25%}
     fault: {delay: 6s, error: overload, share: 1%, expires_after: 7s})");
   const auto& guard = upstream.guard;
-  EXPECT_EQ((std::vector{guard.throttle.window, *guard.concurrency.max_wait, guard.health.interval,
-                         guard.ejection.base, guard.ejection.cap, guard.fault.delay,
-                         guard.fault.expires_after}),
+  EXPECT_EQ((std::vector<Duration>{guard.throttle.window, *guard.concurrency.max_wait,
+                                   guard.health.interval, guard.ejection.base, guard.ejection.cap,
+                                   guard.fault.delay, guard.fault.expires_after}),
             (std::vector<Duration>{1s, 2s, 3s, 4s, 5s, 6s, 7s}));
   EXPECT_EQ(
       (std::vector{*guard.concurrency.limit, guard.concurrency.queue, guard.ejection.failures}),

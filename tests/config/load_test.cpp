@@ -289,7 +289,7 @@ TEST(ConfigFiles, AnOwnKeyBeatsAMergedOneAndAnEarlierMergeBeatsALater) {
                          on_upstream("<<: [*a, *b]\n    deadline: 3s"))
                          .upstreams.at(0)
                          .guard;
-  EXPECT_EQ((std::vector{guard.slow_start, guard.attempt_timeout, guard.deadline}),
+  EXPECT_EQ((std::vector<Duration>{guard.slow_start, guard.attempt_timeout, guard.deadline}),
             (std::vector<Duration>{1s, 2s, 3s}));
 }
 

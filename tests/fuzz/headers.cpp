@@ -46,7 +46,7 @@ void check_numbers(std::string_view text) {
           "attempts count from 1");
   require(engine::parse_grpc_status(text) != engine::GrpcCode::ok || number == 0,
           "only 0 is gRPC's success");
-  if (const auto timeout = proxy::parse_grpc_timeout(text)) {
+  if (const auto timeout = engine::parse_grpc_timeout(text)) {
     const auto digits = number_in(text.substr(0, text.size() - 1));
     require(digits && *digits < 1e8L && timeout->count() >= *digits,
             "a grpc-timeout is up to eight digits and a unit");

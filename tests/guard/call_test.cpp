@@ -100,9 +100,10 @@ TEST(FairTime, IsFourTypicalLatenciesOfTheRoute) {
 }
 
 TEST(FairTime, AConfiguredTimeoutOrDeadlineIsAlwaysFair) {
-  for (Duration GuardOptions::*limit : {&GuardOptions::attempt_timeout, &GuardOptions::deadline}) {
+  for (const bool whole_call : {false, true}) {
     GuardOptions options = quick_to_blame();
-    options.*limit = 2ms;
+    options.attempt_timeout = whole_call ? forever : 2ms;
+    options.deadline = whole_call ? 2ms : 30s;
     Scene scene{options};
     scene.call(always(silence));
     EXPECT_EQ(blame(scene), everybody);

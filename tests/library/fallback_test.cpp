@@ -92,12 +92,24 @@ TEST_F(FallbackTest, ASubstituteMayBeAFunctionOfTheErrorMoveOnlyOrEmptyBraces) {
   EXPECT_EQ(**fall_back(Result<std::unique_ptr<int>>{open}, std::make_unique<int>(3)), 3);
 }
 
-TEST_F(FallbackTest, ARateLimitAndAnUnrepeatableCallThatMayHaveRunStayErrors) {
+TEST_F(FallbackTest, ASubstituteReplacesEveryErrorAndAnUnknownWriteIsToldAsSuch) {
+  const auto write = fall_back(guard.call(down), 5);
+  EXPECT_EQ(*write, 5);
+  EXPECT_TRUE(write.outcome_unknown());
+  EXPECT_FALSE(fall_back(guard.call(down, {.repeatable = true}), 5).outcome_unknown());
+  EXPECT_FALSE(fall_back(guard.call([] { return 1; }), 5).outcome_unknown());
+  for (const Reason reason : {Reason::failed, Reason::rate_limited, Reason::cancelled}) {
+    EXPECT_EQ(*fall_back(Result<int>{Error{.reason = reason, .outcome = Outcome::permanent}}, 5),
+              5);
+  }
+}
+
+TEST_F(FallbackTest, NoOldValueHidesARateLimitOrAnUnrepeatableCallThatMayHaveRun) {
   EXPECT_TRUE(fetch("k", 1));
-  EXPECT_FALSE(fall_back(last_good.call("k", guard, down), 5));
+  EXPECT_EQ(last_good.call("k", guard, down).value_or(5), 5);
   guard.reconfigure({.rate_limit = {{.rate = {1, 1h}}}});
   EXPECT_TRUE(fetch("k", 1));
-  const auto limited = fall_back(fetch("k", 1), 5);
+  const auto limited = fetch("k", 1);
   EXPECT_FALSE(limited);
   EXPECT_EQ(limited.error().reason, Reason::rate_limited);
 }

@@ -29,6 +29,17 @@ constexpr bool needs_a_name = is_condition<Result<Held>&>&& has_ok<Result<Held>&
 static_assert(needs_a_name<Permit> && needs_a_name<Pacer::Turn> && needs_a_name<Ticket>);
 static_assert(is_condition<Result<int>> && is_condition<Result<void>>);
 
+static_assert(TimeLimit{1.5s} == 1500ms && TimeLimit{std::chrono::hours::max()} == Duration{off});
+static_assert(BreakerOptions{.failure_rate = 0.5}.failure_rate == 50_pct && Ratio{1} == 100_pct);
+static_assert(1s / DurationOption{250ms} == 4);
+
+TEST(EmptyBraces, AreTheDefaultDeadlineAndNotOneThatHasPassed) {
+  const Guard guard{{.deadline = {}, .attempt_timeout = {}, .clock = ManualClock{}}};
+  const auto timeout = [](const Attempt& attempt) { return attempt.timeout(); };
+  EXPECT_EQ(*guard.call(timeout, {.parent = Context{.deadline = {}}, .deadline = {}}), 30s);
+  EXPECT_EQ(guard.call(timeout, {.deadline = 0s}).error().reason, Reason::expired);
+}
+
 TEST(CallOptions, KeepTheirKeyWhenTheStringIsGoneOrChanged) {
   std::string tenant(40, 'a');
   const CallOptions from_temporary{.key = std::string(40, 'a')};

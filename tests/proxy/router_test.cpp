@@ -70,14 +70,14 @@ TEST(Router, TheMostSpecificHostThatHasAMatchWins) {
 }
 
 TEST(GrpcTimeout, ReadsEveryUnitAndSaturates) {
-  EXPECT_EQ(parse_grpc_timeout("2H"), 2h);
-  EXPECT_EQ(parse_grpc_timeout("2M"), 2min);
-  EXPECT_EQ(parse_grpc_timeout("2m"), 2ms);
-  EXPECT_EQ(parse_grpc_timeout("2u"), 2us);
-  EXPECT_EQ(parse_grpc_timeout("0n"), 0ns);
-  EXPECT_EQ(parse_grpc_timeout("99999999H"), Duration::max());
+  EXPECT_EQ(engine::parse_grpc_timeout("2H"), 2h);
+  EXPECT_EQ(engine::parse_grpc_timeout("2M"), 2min);
+  EXPECT_EQ(engine::parse_grpc_timeout("2m"), 2ms);
+  EXPECT_EQ(engine::parse_grpc_timeout("2u"), 2us);
+  EXPECT_EQ(engine::parse_grpc_timeout("0n"), 0ns);
+  EXPECT_EQ(engine::parse_grpc_timeout("99999999H"), Duration::max());
   for (const char* text : {"", "S", "2", "2s", "-2S", "1.5S", "123456789S"}) {
-    EXPECT_FALSE(parse_grpc_timeout(text)) << text;
+    EXPECT_FALSE(engine::parse_grpc_timeout(text)) << text;
   }
 }
 

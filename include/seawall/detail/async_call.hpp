@@ -25,6 +25,7 @@ struct CallTerms {
 /// The terms of an attempt that may go on running after its call has ended.
 struct DetachedAttempt {
   std::string endpoint;
+  std::string traceparent;
   std::stop_source stop;
   Attempt attempt;
 };

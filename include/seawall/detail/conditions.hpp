@@ -3,6 +3,8 @@
 
 #include <type_traits>
 
+#include <seawall/detail/standard.hpp>
+
 namespace seawall::detail {
 
 /// A `T` holds something until it is destroyed. In `if (acquire()) { ... }` that is before the

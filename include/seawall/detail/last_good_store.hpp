@@ -14,9 +14,6 @@ struct LastGoodOptions;
 
 namespace detail {
 
-/// The rule that the proxy's fallbacks follow too.
-[[nodiscard]] bool may_fall_back(const Error& error) noexcept;
-
 class LastGoodStore {
  public:
   /// Without an error, `value` is fresh. With one, it is stale or null.

@@ -1,7 +1,9 @@
 // A function that a thread pool owns, with its type erased.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <stop_token>
 #include <tuple>
 #include <utility>
 
@@ -55,19 +57,23 @@ struct TaskEnding {
   std::shared_ptr<Task> task{};
 };
 
-struct Job;
+using MakeTask = std::function<std::shared_ptr<Task>()>;
 
-/// A caller's hold on a task that it has submitted.
-class JobHandle {
+/// What a pool has been given, as its caller sees it. Thread-safe.
+class Submission {
  public:
-  explicit JobHandle(std::shared_ptr<Job> job) noexcept : job_(std::move(job)) {}
+  virtual ~Submission() = default;
 
-  [[nodiscard]] bool ready() const;
-  [[nodiscard]] TaskEnding wait() const;
-  void cancel() const;
+  [[nodiscard]] virtual bool ready() = 0;
+  [[nodiscard]] virtual TaskEnding wait() = 0;
+  virtual void cancel() = 0;
+};
 
- private:
-  std::shared_ptr<Job> job_;
+/// What a call is to its fan-out.
+struct BranchRole {
+  bool optional = false;
+  /// Is asked to stop as soon as the call has failed.
+  std::stop_source stopped_by_failure{std::nostopstate};
 };
 
 }  // namespace seawall::detail

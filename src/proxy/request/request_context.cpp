@@ -14,40 +14,11 @@ namespace {
 
 namespace header = engine::header;
 
-using namespace std::chrono_literals;
-using engine::parse_span;
-
-std::optional<Duration> timeout_in(const http::Field& field) noexcept {
-  if (http::same(field.name, header::timeout)) {
-    return parse_span(field.value, 1ms);
-  }
-  if (http::same(field.name, header::grpc_timeout)) {
-    return parse_grpc_timeout(field.value);
-  }
-  if (http::same(field.name, header::envoy_timeout)) {
-    // To Envoy, 0 means no limit.
-    const auto span = parse_span(field.value, 1ms);
-    return span == Duration::zero() ? std::nullopt : span;
-  }
-  return std::nullopt;
-}
-
 std::string_view key_in(http::Fields fields, std::string_view name) noexcept {
   return name.empty() ? "" : http::find(fields, name).value_or("");
 }
 
 }  // namespace
-
-std::optional<Duration> parse_grpc_timeout(std::string_view text) noexcept {
-  constexpr std::string_view letters = "HMSmun";
-  constexpr std::array<Duration, letters.size()> units{1h, 1min, 1s, 1ms, 1us, 1ns};
-  constexpr std::size_t most_digits = 8;
-  const std::size_t unit = text.empty() ? letters.size() : letters.find(text.back());
-  if (unit >= letters.size() || text.size() > most_digits + 1) {
-    return std::nullopt;
-  }
-  return parse_span(text.substr(0, text.size() - 1), units[unit]);
-}
 
 bool repeats_a_key(const http::RequestHead& head, const Route& route) {
   const auto repeated = [&head](std::string_view name) {
@@ -65,7 +36,7 @@ engine::Request read_request_context(const http::RequestHead& head, const http::
                                      std::vector<std::string_view>& rate_keys) {
   engine::Request context;
   for (const http::Field& field : head.fields) {
-    if (const auto timeout = timeout_in(field)) {
+    if (const auto timeout = engine::timeout_in(field.name, field.value)) {
       context.deadline = std::min(context.deadline, engine::after(now, *timeout));
     } else if (http::same(field.name, header::criticality)) {
       context.criticality = parse_criticality(field.value);

@@ -2,7 +2,6 @@
 // head.
 #pragma once
 
-#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -11,9 +10,6 @@
 #include "proxy/topology.hpp"
 
 namespace seawall::proxy {
-
-/// Unset if `text` is not a `grpc-timeout`.
-[[nodiscard]] std::optional<Duration> parse_grpc_timeout(std::string_view text) noexcept;
 
 /// Whether a header that keys one of the route's limits comes twice. The upstream might then act
 /// on another value than the one that was limited.

@@ -158,8 +158,9 @@ Answer<Lease> Leases::acquire(std::string_view name, const AcquireOptions& optio
       failure.cause = Cause::unknown;
     }
     if (failure.cause == Cause::refused || now() >= give_up ||
-        !pause(std::min(poll_interval(ttl_), std::min(give_up, context.deadline) - now()),
-               stop.get_token())) {
+        !pause(
+            std::min(poll_interval(ttl_), std::min<TimePoint>(give_up, context.deadline) - now()),
+            stop.get_token())) {
       return failure;
     }
     last = std::move(failure);
