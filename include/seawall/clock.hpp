@@ -38,7 +38,7 @@ class ManualClock : public Clock {
   /// `seed` decides the jitter and every other random choice of the calls that use this clock, so
   /// the same calls in the same order end alike in every run.
   explicit ManualClock(std::uint64_t seed);
-  ManualClock() : ManualClock(0) {}
+  ManualClock();
 
   /// Moves time forward. A negative `step` is ignored: time never runs back.
   void advance(Duration step);

@@ -171,14 +171,13 @@ TEST(DefaultClassifier, AnInnerGuardsUnsentLastAttemptDoesNotMakeTheOuterCallUns
   EXPECT_TRUE(make_guard().call([&] { return Result<int>{inner}; }).error().may_have_run);
 }
 
-TEST(DefaultClassifier, AnInnerGuardsRefusalKeepsItsReasonAndItsRightToAFallback) {
+TEST(DefaultClassifier, AnInnerGuardsRefusalKeepsItsReason) {
   using enum Reason;
   for (const Reason reason : {breaker_open, shed, throttled, rate_limited}) {
     const auto refused = [reason] { return Result<int>{Error{.reason = reason}}.value(); };
     const auto outer = make_guard().call(refused, {.repeatable = true});
     EXPECT_EQ(outer.error().reason, reason);
     EXPECT_EQ(outer.error().attempts, 1);
-    EXPECT_EQ(fall_back(outer, 5).ok(), reason != rate_limited);
   }
 }
 

@@ -19,11 +19,16 @@ using namespace std::chrono_literals;
 using test::in_child;
 
 Duration backoff_of_a_failing_call() {
-  const ManualClock clock;
-  const TimePoint start = clock.now();
-  const Guard guard{{.retry = {.base = 1s, .cap = 10s}, .clock = clock}};
-  (void)guard.call([] { throw std::runtime_error{"down"}; }, {.repeatable = true});
-  return clock.now() - start;
+  Duration backoff{};
+  std::stop_source stop;
+  const auto note_and_stop = [&](const Event& event) {
+    backoff = event.wait;
+    stop.request_stop();
+  };
+  const Guard guard{{.retry = {.base = 1s, .cap = 10s}, .on_event = note_and_stop}};
+  (void)guard.call([] { throw std::runtime_error{"down"}; },
+                   {.parent = Context{.stop = stop.get_token()}, .repeatable = true});
+  return backoff;
 }
 
 TEST(AfterFork, EachChildDrawsItsOwnJitter) {
