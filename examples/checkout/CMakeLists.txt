@@ -1,6 +1,6 @@
 add_executable(checkout main.cpp)
 seawall_compile_options(checkout)
-target_link_libraries(checkout PRIVATE seawall::seawall)
+target_link_libraries(checkout PRIVATE seawall::asio)
 
 # Whether it holds depends on the machine, so this asks only that orders succeed without coupons.
 add_test(NAME Checkout.TakesOrdersWhileCouponsAreSlow COMMAND checkout 300 3)

@@ -1,17 +1,24 @@
-// One thread's event loop: things to do, by the millisecond.
+// The waits of one thread, by the millisecond. A timer for each would cost more than its call.
 #pragma once
 
 #include <algorithm>
 #include <chrono>
 #include <deque>
 #include <functional>
-#include <thread>
+#include <utility>
 #include <vector>
+
+#include <boost/asio/any_completion_handler.hpp>
+#include <boost/asio/awaitable.hpp>
+#include <boost/asio/dispatch.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/use_awaitable.hpp>
 
 #include <seawall/units.hpp>
 
 namespace checkout {
 
+namespace asio = boost::asio;
 using namespace std::chrono_literals;
 using seawall::Duration;
 using seawall::TimePoint;
@@ -20,30 +27,39 @@ inline TimePoint now() { return std::chrono::steady_clock::now(); }
 
 class Agenda {
  public:
-  void after(Duration span, std::function<void()> task) { at(now() + span, std::move(task)); }
-
-  /// Runs `task` in the first tick that is not before `moment`.
-  void at(TimePoint moment, std::function<void()> task) {
-    const auto ticks = std::chrono::ceil<std::chrono::milliseconds>(moment - next_tick_);
-    const std::size_t place = std::max(ticks, 0ms).count();
-    if (place >= ticks_.size()) {
-      ticks_.resize(place + 1);
-    }
-    ticks_[place].reserve(usual_tasks);
-    ticks_[place].push_back(std::move(task));
+  /// Gives `value` in the first tick that is not before `moment`.
+  template <class T>
+  asio::awaitable<T> at(TimePoint moment, T value) {
+    const auto keep = [this, moment, value](auto handler) {
+      const auto ticks = std::chrono::ceil<std::chrono::milliseconds>(moment - next_tick_);
+      const std::size_t place = std::max(ticks, 0ms).count();
+      if (place >= ticks_.size()) {
+        ticks_.resize(place + 1);
+      }
+      ticks_[place].reserve(usual_tasks);
+      ticks_[place].emplace_back([handler = std::move(handler), value]() mutable {
+        const auto executor = asio::get_associated_executor(handler);
+        asio::dispatch(executor,
+                       [handler = std::move(handler), value]() mutable { handler(value); });
+      });
+    };
+    return asio::async_initiate<const asio::use_awaitable_t<>&, void(T)>(keep, asio::use_awaitable);
   }
 
-  /// Returns when nothing is left to do. `on_lag` hears when a tick begins 5 ms late or more.
-  void run(const std::function<void(Duration)>& on_lag) {
-    while (!ticks_.empty()) {
-      std::this_thread::sleep_until(next_tick_);
-      if (const Duration lag = now() - next_tick_; lag >= 5ms) {
-        on_lag(lag);
-      }
-      const auto tasks = std::move(ticks_.front());
+  /// Waits for the next tick, and ends the waits that are due. `on_lag` hears first if the tick
+  /// begins 5 ms late or more.
+  asio::awaitable<void> tick(asio::steady_timer& timer,
+                             const std::function<void(Duration)>& on_lag) {
+    timer.expires_at(next_tick_);
+    co_await timer.async_wait(asio::use_awaitable);
+    if (const Duration lag = now() - next_tick_; lag >= 5ms) {
+      on_lag(lag);
+    }
+    next_tick_ += 1ms;
+    if (!ticks_.empty()) {
+      auto tasks = std::move(ticks_.front());
       ticks_.pop_front();
-      next_tick_ += 1ms;
-      for (const auto& task : tasks) {
+      for (auto& task : tasks) {
         task();
       }
     }
@@ -52,7 +68,7 @@ class Agenda {
  private:
   static constexpr std::size_t usual_tasks = 1024;
 
-  std::deque<std::vector<std::function<void()>>> ticks_;
+  std::deque<std::vector<asio::any_completion_handler<void()>>> ticks_;
   TimePoint next_tick_ = now();
 };
 

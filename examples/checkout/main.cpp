@@ -5,7 +5,9 @@
 #include <cstring>
 #include <ctime>
 #include <future>
-#include <list>
+
+#include <boost/asio/detached.hpp>
+#include <boost/asio/io_context.hpp>
 
 #include "tally.hpp"
 
@@ -29,46 +31,51 @@ class Till {
   Till(const Guards& guards, const Plan& plan) : guards_(guards), plan_(plan) {}
 
   Tallies run() {
-    let_in();
-    services_.agenda().run([this](Duration lag) { guards_.report_lag(lag); });
+    asio::co_spawn(io_, keep_open(), asio::detached);
+    io_.run();
     return tallies_;
   }
 
  private:
+  asio::awaitable<void> keep_open() {
+    asio::steady_timer timer{io_};
+    const std::function<void(Duration)> on_lag = [this](Duration lag) { guards_.report_lag(lag); };
+    while (next_due_ < plan_.start + plan_.length || orders_ > 0) {
+      co_await services_.agenda().tick(timer, on_lag);
+      let_in();
+    }
+  }
+
   /// A thread that has fallen behind first finishes what it has begun, and then catches up at no
   /// more than twice the usual pace. A backlog that it took in at once would only slow it further.
   void let_in() {
     // As in the scenario: 150 for each 500 orders a second. An order waits until one is free.
     const std::size_t workers = std::max(plan_.rate * 150 / 500 / threads, 1);
-    const TimePoint end = plan_.start + plan_.length;
-    const TimePoint until = std::min(now(), end);
+    const TimePoint until = std::min(now(), plan_.start + plan_.length);
     int room = 1 + 2 * plan_.rate / threads / 1000;
-    for (; room > 0 && next_due_ < until && orders_.size() < workers; --room) {
-      serve(next_due_);
+    for (; room > 0 && next_due_ < until && orders_ < workers; --room) {
+      ++orders_;
+      asio::co_spawn(io_, serve(next_due_), asio::detached);
       next_due_ += std::chrono::duration_cast<Duration>(1s * gap_(services_.random()));
-    }
-    if (next_due_ < end) {
-      services_.agenda().after(0s, [this] { let_in(); });
     }
   }
 
   /// Latency counts from when the order was due, so a thread that falls behind hides nothing.
-  void serve(TimePoint due) {
+  asio::awaitable<void> serve(TimePoint due) {
     const std::size_t phase =
         (due < plan_.outage.begins ? 0 : 1) + (due < plan_.outage.ends ? 0 : 1);
-    const auto order = orders_.emplace(orders_.end(), guards_, services_);
-    order->place([this, order, due, phase] {
-      tallies_[phase].add(order->receipt(), now() - due);
-      orders_.erase(order);
-    });
+    const Receipt receipt = co_await place_order(guards_, services_);
+    tallies_[phase].add(receipt, now() - due);
+    --orders_;
   }
 
   const Guards& guards_;
   const Plan& plan_;
+  asio::io_context io_{1};
   StandIns services_{plan_.outage};
   std::exponential_distribution<> gap_{static_cast<double>(plan_.rate) / threads};
   TimePoint next_due_ = plan_.start;
-  std::list<Order> orders_;
+  std::size_t orders_ = 0;
   Tallies tallies_;
 };
 

@@ -1,6 +1,7 @@
 // The thirty services of scenarios/checkout.yaml, inside this process.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <random>
 #include <string_view>
@@ -13,6 +14,10 @@
 namespace checkout {
 
 using seawall::Outcome;
+
+struct Reply {
+  Outcome outcome = Outcome::transient;
+};
 
 /// When coupons are slow.
 struct Outage {
@@ -36,20 +41,16 @@ class StandIns {
     return std::chrono::duration_cast<Duration>(mean * factors_[random_() % factors_.size()]);
   }
 
-  /// As an asynchronous client would, calls `then` with the outcome, or when the attempt times out.
-  template <class Then>
-  void ask(std::string_view service, const seawall::Attempt& attempt, Then then) {
-    const TimePoint deadline = attempt.context().deadline;
-    const TimePoint sent = deadline - attempt.timeout();
+  /// As an asynchronous client would, gives the reply, or a timeout when the attempt's time is up.
+  asio::awaitable<Reply> ask(std::string_view service, const seawall::Attempt& attempt) {
+    const TimePoint sent = now();
     const bool slow = service == "coupons" && sent >= outage_.begins && sent < outage_.ends;
-    const TimePoint answered = sent + work(20ms) + (slow ? 4980ms : 0ms);
-    if (answered > deadline) {
-      agenda_.at(deadline, [then] { then(Outcome::timeout); });
-    } else if (random_() % 1000 == 0) {
-      agenda_.at(answered, [then] { then(Outcome::transient); });
-    } else {
-      agenda_.at(answered, [then] { then(Outcome::success); });
+    const Duration taken = work(20ms) + (slow ? 4980ms : 0ms);
+    if (taken > attempt.timeout()) {
+      return agenda_.at(sent + attempt.timeout(), Reply{Outcome::timeout});
     }
+    return agenda_.at(sent + taken,
+                      Reply{random_() % 1000 == 0 ? Outcome::transient : Outcome::success});
   }
 
  private:

@@ -10,9 +10,6 @@
 
 namespace checkout {
 
-/// A customer waits no longer than this.
-inline constexpr Duration patience = 2s;
-
 class Tally {
  public:
   void add(const Receipt& receipt, Duration latency) {

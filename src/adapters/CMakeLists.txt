@@ -15,7 +15,8 @@ if(SEAWALL_ASIO)
   add_library(seawall_asio INTERFACE)
   target_link_libraries(seawall_asio INTERFACE seawall Boost::headers)
   seawall_component(asio seawall_asio
-    HEADERS asio.hpp detail/asio_driver.hpp FINDS "Boost 1.81 CONFIG")
+    HEADERS asio.hpp asio_curl.hpp detail/asio_driver.hpp detail/asio_lane.hpp
+    FINDS "Boost 1.81 CONFIG")
 endif()
 
 if(SEAWALL_CURL)

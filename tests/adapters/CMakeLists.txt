@@ -6,6 +6,14 @@ endfunction()
 
 if(SEAWALL_ASIO)
   seawall_adapter_tests(asio)
+  if(SEAWALL_CURL)
+    target_sources(asio_tests PRIVATE asio_curl_test.cpp ../support/sockets.cpp)
+    target_link_libraries(asio_tests PRIVATE seawall::curl)
+  endif()
+  # A sanitizer replaces malloc itself.
+  if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+    target_sources(asio_tests PRIVATE asio_cost_test.cpp)
+  endif()
 endif()
 
 if(SEAWALL_CURL)

@@ -253,6 +253,141 @@ TEST_F(Asio, AClassifierJudgesValuesAndItsOwnExceptionIsTheResult) {
             "failed (ignored) after 2 attempts, may have run: misjudged");
 }
 
+TEST_F(Asio, AGuardsClassifiersJudgeValuesAndComeBeforeTheUsualOneForErrorCodes) {
+  const Guard guard =
+      guard_with({}).with_classifiers([](int) { return Outcome::permanent; },
+                                      catching<boost::system::system_error>(Outcome::ignored));
+  EXPECT_EQ(start(guard, prompt())->error().status, 1);
+  const auto reset = [](const Attempt& /*attempt*/) -> awaitable<int> {
+    throw boost::system::system_error{asio::error::connection_reset};
+    co_return 0;
+  };
+  EXPECT_EQ(start(guard, reset)->error().outcome, Outcome::ignored);
+}
+
+TEST_F(Asio, NothingOfOneCallsCancellationReachesTheCallsBeforeOrAfterIt) {
+  const Guard guard = guard_with({.deadline = 1s});
+  // While this is under way, the other calls all use one lane.
+  async_call(io.get_executor(), guard_with({.deadline = off}), waiting(), {}, asio::detached);
+  Context kept;
+  start(guard, [&](const Attempt& attempt) -> awaitable<int> {
+    kept = attempt.context();
+    co_await asio::this_coro::reset_cancellation_state(asio::disable_cancellation());
+    co_return 1;
+  });
+  start(guard, waiting());
+  pass(1s);
+  EXPECT_EQ(cancelled, 1);
+  EXPECT_FALSE(kept.stop.stop_requested());
+
+  auto& last = start(guard, waiting());
+  gate.cancel();
+  pass(0s);
+  EXPECT_EQ(value(last), 1);
+  EXPECT_EQ(cancelled, 1);
+}
+
+TEST_F(Asio, AShortDeadlineIsKeptOnALaneThatLastHadALongOne) {
+  const Guard guard{{.deadline = 1h}};
+  async_call(io.get_executor(), guard, waiting(), {}, asio::detached);
+  start(guard, [](const Attempt&) -> awaitable<int> {
+    co_await asio::post(co_await asio::this_coro::executor, use_awaitable);
+    co_return 1;
+  });
+  auto& result = start(guard, waiting(), {.deadline = 50ms});
+  while (!result) {
+    io.run_one();
+  }
+  EXPECT_FALSE(result->ok());
+}
+
+class AsioFanOut : public Asio {
+ protected:
+  /// Runs `fan.wait()` until the loop has nothing to do.
+  void await(CoFanOut& fan) {
+    const auto wait = [this, &fan]() -> awaitable<void> { done.emplace(co_await fan.wait()); };
+    asio::co_spawn(io, wait, asio::bind_cancellation_slot(signal.slot(), asio::detached));
+    pass(0s);
+  }
+
+  Guard guard = guard_with({.name = "shop"});
+  std::optional<Result<void>> done;
+  Function failing = [](const Attempt&) { return fail(); };
+};
+
+TEST_F(AsioFanOut, OptionalCallsThatFailOrOutlastTheDeadlineAreReplaced) {
+  CoFanOut fan{io.get_executor(), {.deadline = 300ms}};
+  const auto needed = fan.required(guard, prompt());
+  const auto broken = fan.optional(guard, failing, 7);
+  const auto slow = fan.optional(guard, waiting(), 8);
+  await(fan);
+  EXPECT_FALSE(done);
+  pass(300ms);
+  ASSERT_TRUE(done && done->ok());
+  EXPECT_EQ(*needed + *broken + *slow, 16);
+  EXPECT_EQ(cancelled, 1);
+
+  fan.required(guard, prompt());
+  await(fan);
+  EXPECT_EQ(done->error().reason, Reason::expired);
+}
+
+TEST_F(AsioFanOut, ARequiredFailureCancelsTheRestAndIsTheError) {
+  CoFanOut fan{io.get_executor()};
+  const auto other = fan.required(guard, waiting());
+  const auto extra = fan.optional(guard, waiting(), 7);
+  pass(0s);
+  fan.required(guard, failing);
+  pass(0s);
+  EXPECT_EQ(cancelled, 2);
+  await(fan);
+  ASSERT_TRUE(done);
+  EXPECT_EQ(done->error().message(),
+            "guard \"shop\": failed (transient) after 1 attempt, may have run: broken");
+  EXPECT_EQ(other.result().error().reason, Reason::cancelled);
+  EXPECT_EQ(*extra, 7);
+}
+
+TEST_F(AsioFanOut, CancellingTheCoroutineOrDestroyingTheFanOutCancelsItsCalls) {
+  CoFanOut fan{io.get_executor()};
+  fan.required(guard, waiting());
+  {
+    CoFanOut dropped{io.get_executor()};
+    dropped.required(guard, waiting());
+    await(fan);
+  }
+  pass(0s);
+  EXPECT_EQ(cancelled, 1);
+  signal.emit(asio::cancellation_type::terminal);
+  pass(0s);
+  EXPECT_EQ(cancelled, 2);
+  ASSERT_TRUE(done);
+  EXPECT_EQ(done->error().reason, Reason::cancelled);
+}
+
+awaitable<int> hang_for_ever(const Attempt& /*attempt*/) {
+  asio::steady_timer never{co_await asio::this_coro::executor, TimePoint::max()};
+  co_await never.async_wait(use_awaitable);
+  co_return 0;
+}
+
+awaitable<void> wait_for_a_hang(Guard guard, std::shared_ptr<int> /*held*/) {
+  CoFanOut fan{co_await asio::this_coro::executor};
+  fan.required(guard, Function{hang_for_ever});
+  std::ignore = co_await fan.wait();
+}
+
+TEST_F(AsioFanOut, DestroyingTheLoopDestroysACoroutineThatWaits) {
+  const auto held = std::make_shared<int>();
+  {
+    asio::io_context doomed;
+    asio::co_spawn(doomed, wait_for_a_hang(guard, held), asio::detached);
+    doomed.poll();
+    EXPECT_GT(held.use_count(), 1);
+  }
+  EXPECT_EQ(held.use_count(), 1);
+}
+
 awaitable<int> read_a_byte(const Attempt& attempt) {
   const auto port = static_cast<std::uint16_t>(std::stoi(std::string{attempt.endpoint()}));
   const tcp::endpoint address{asio::ip::address_v4::loopback(), port};
@@ -322,6 +457,43 @@ TEST(AsioThreads, EveryCallEndsOnceAndNoSlotLeaksAmidTimeoutsHedgesAndStops) {
   }
   EXPECT_EQ(permits.size(), limit + 1);
   EXPECT_FALSE(permits.back());
+}
+
+awaitable<void> fan_out_repeatedly(Guard guard, std::atomic<int>& orders) {
+  const CallOptions repeatable{.repeatable = true};
+  const Function nested = [guard, repeatable](const Attempt&) -> awaitable<int> {
+    const Function inner{dawdle};
+    co_return (co_await co_call(guard, inner, repeatable)).value_or(0);
+  };
+  for (int i = 0; i < 20; ++i) {
+    CoFanOut fan{co_await asio::this_coro::executor};
+    const auto extra = fan.optional(guard, nested, 0, repeatable);
+    const auto needed = fan.required(guard, Function{dawdle}, repeatable);
+    const Result<void> done = co_await fan.wait();
+    orders += done.ok() == needed.result().ok() && extra.result().ok() ? 1 : 0;
+  }
+}
+
+TEST(AsioThreads, FanOutsWithNestedCallsAllEndOnALoopWithSeveralThreads) {
+  const Guard guard{{.attempt_timeout = 2ms,
+                     .retry = {.base = 100us},
+                     .hedge = {.after = 500us},
+                     .breaker = off,
+                     .concurrency = off}};
+  asio::io_context io;
+  std::atomic<int> orders = 0;
+  for (int i = 0; i < 10; ++i) {
+    const asio::any_io_executor plain = io.get_executor();
+    asio::co_spawn(i % 2 == 0 ? plain : asio::make_strand(io), fan_out_repeatedly(guard, orders),
+                   asio::detached);
+  }
+  {
+    std::vector<std::jthread> threads(4);
+    for (auto& thread : threads) {
+      thread = std::jthread{[&io] { io.run(); }};
+    }
+  }
+  EXPECT_EQ(orders, 200);
 }
 
 }  // namespace

@@ -7,4 +7,6 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   set_tests_properties(Mistakes.EachGivesOneErrorThatNamesTheCure PROPERTIES TIMEOUT 180)
 endif()
 
-add_subdirectory(${PROJECT_SOURCE_DIR}/examples/checkout ${PROJECT_BINARY_DIR}/examples/checkout)
+if(SEAWALL_ASIO)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/examples/checkout ${PROJECT_BINARY_DIR}/examples/checkout)
+endif()

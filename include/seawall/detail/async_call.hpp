@@ -1,5 +1,5 @@
-// One call, for a driver that runs on an event loop. It keeps the engine out of public headers and
-// the event loop out of the library.
+// One call after another, for a driver that runs on an event loop. It keeps the engine out of
+// public headers and the event loop out of the library.
 #pragma once
 
 #include <cstddef>
@@ -8,6 +8,7 @@
 #include <memory>
 #include <stop_token>
 #include <string>
+#include <utility>
 
 #include <seawall/guard.hpp>
 
@@ -22,15 +23,31 @@ struct CallTerms {
   CallOptions options;
 };
 
-/// The terms of an attempt that may go on running after its call has ended.
+/// The terms of an attempt that may go on running after its call has ended. It can be used again.
 struct DetachedAttempt {
+  Attempt attempt;
+  std::stop_source stop;
   std::string endpoint;
   std::string traceparent;
-  std::stop_source stop;
-  Attempt attempt;
 };
 
-/// One thread at a time may use it.
+class CallSignal;
+
+/// Cancels one call, from any thread. Once that call has ended it does nothing.
+class Canceller {
+ public:
+  Canceller(std::shared_ptr<CallSignal> signal, std::uint64_t call) noexcept
+      : signal_(std::move(signal)), call_(call) {}
+
+  void operator()() const noexcept;
+
+ private:
+  std::shared_ptr<CallSignal> signal_;
+  std::uint64_t call_;
+};
+
+/// One thread at a time may use it. It allocates nothing after its first call, unless an attempt
+/// reads its context and so needs a stop token of its own.
 class AsyncCall {
  public:
   /// Attempts that are under way together have different slots, each below this.
@@ -43,28 +60,38 @@ class AsyncCall {
     std::size_t slot = 0;
     /// For `wait`: when to ask again at the latest, by the steady clock.
     TimePoint until = TimePoint::max();
-    /// For `send`.
-    std::unique_ptr<DetachedAttempt> attempt{};
   };
 
-  /// `wake` runs on any thread, and must only arrange for `next` to be called. It never runs once
-  /// the destructor has returned.
-  AsyncCall(CallTerms terms, std::function<void()> wake);
+  /// `wake` runs on any thread, and must only arrange for `next` to be called. It may run when
+  /// there is no call, but never once `close` has returned.
+  explicit AsyncCall(std::function<void()> wake);
   AsyncCall(const AsyncCall&) = delete;
   AsyncCall& operator=(const AsyncCall&) = delete;
   ~AsyncCall();
 
+  /// The call before it must have had its `end`.
+  void begin(CallTerms&& terms);
+
+  /// `next` goes by the time at the last of `begin`, `attempt_ended` and this.
+  void read_clock() noexcept;
+
   /// Call it until it answers `wait` or `finish`: at first, when woken, and after `attempt_ended`.
   [[nodiscard]] Step next();
+
+  /// For a `send` step.
+  void describe(std::size_t slot, DetachedAttempt& detached);
 
   /// Not for an attempt that a step has cancelled.
   void attempt_ended(std::size_t slot, const Verdict& verdict);
 
-  /// Cancels the call when a stop is requested, from any thread and at any time.
-  [[nodiscard]] std::stop_source canceller() const noexcept;
+  [[nodiscard]] const SharedClassifiers& classifiers() const noexcept;
+  [[nodiscard]] Canceller canceller() noexcept;
 
-  /// After `finish`.
-  [[nodiscard]] Ending ending() const noexcept;
+  /// After `finish`. It frees all that the call held.
+  [[nodiscard]] Ending end() noexcept;
+
+  /// Drops the call, if there is one. None may follow.
+  void close() noexcept;
 
  private:
   struct State;

@@ -63,6 +63,7 @@ class Branches {
   [[nodiscard]] CallOptions terms(const Operation& guard, const CallOptions& options,
                                   bool optional);
   [[nodiscard]] BranchRole role(bool optional) const;
+  [[nodiscard]] const std::stop_source& stop_source() const noexcept { return stop_; }
 
   /// `call.get()` gives the `Result` of a call that has begun with `options`.
   template <class Call>
