@@ -1,11 +1,27 @@
 #include "store/schema.hpp"
 
+#include <algorithm>
+
 #include "store/return_if_failed.hpp"
 
 namespace seawall::store {
 namespace {
 
-/// The version of `schema` in the database: 0 if it is absent, and -1 if all of Seawall's are.
+Answer<void> upgrade(Sql& sql, const Schema& schema, TimePoint deadline) {
+  if (sql.engine() == Engine::postgres) {
+    const auto locked = sql.run(
+        "SELECT pg_advisory_xact_lock(hashtextextended('seawall_schema', 0))", {}, deadline);
+    SEAWALL_RETURN_IF_FAILED(locked);
+  }
+  // Another process may have migrated while this one waited for its turn.
+  const auto version = stored_version(sql, schema, deadline);
+  SEAWALL_RETURN_IF_FAILED(version);
+  const std::string script = upgrade_script(sql.engine(), schema, *version);
+  return script.empty() ? Answer<void>{} : without_rows(sql.run(script, {}, deadline));
+}
+
+}  // namespace
+
 Answer<std::int64_t> stored_version(Sql& sql, const Schema& schema, TimePoint deadline) {
   // Selecting from a missing table would abort the application's transaction.
   const auto table = sql.run(
@@ -15,7 +31,7 @@ Answer<std::int64_t> stored_version(Sql& sql, const Schema& schema, TimePoint de
       {}, deadline);
   SEAWALL_RETURN_IF_FAILED(table);
   if (table->empty()) {
-    return -1;
+    return empty_database;
   }
   const auto rows =
       sql.run("SELECT version FROM seawall_schema WHERE name = $1", {schema.name}, deadline);
@@ -30,37 +46,29 @@ Answer<std::int64_t> stored_version(Sql& sql, const Schema& schema, TimePoint de
   return version;
 }
 
-Answer<void> upgrade(Sql& sql, const Schema& schema, TimePoint deadline) {
-  const bool postgres = sql.engine() == Engine::postgres;
-  if (postgres) {
-    const auto locked = sql.run(
-        "SELECT pg_advisory_xact_lock(hashtextextended('seawall_schema', 0))", {}, deadline);
-    SEAWALL_RETURN_IF_FAILED(locked);
+std::string upgrade_script(Engine engine, const Schema& schema, std::int64_t version) {
+  const auto steps = schema.migrations.subspan(std::max<std::int64_t>(version, 0));
+  if (steps.empty()) {
+    return {};
   }
-  // Another process may have migrated while this one waited for its turn.
-  const auto version = stored_version(sql, schema, deadline);
-  SEAWALL_RETURN_IF_FAILED(version);
-  std::string script =
-      *version < 0 ? "CREATE TABLE seawall_schema (name TEXT PRIMARY KEY, version BIGINT NOT NULL);"
-                   : "";
-  for (const Migration& step : schema.migrations.subspan(std::max<std::int64_t>(*version, 0))) {
-    script.append(postgres ? step.postgres : step.sqlite).append(";");
+  std::string script;
+  if (version == empty_database) {
+    script = "CREATE TABLE seawall_schema (name TEXT PRIMARY KEY, version BIGINT NOT NULL);\n";
   }
-  SEAWALL_RETURN_IF_FAILED(sql.run(script, {}, deadline));
-  return without_rows(
-      sql.run("INSERT INTO seawall_schema (name, version) VALUES ($1, $2) "
-              "ON CONFLICT (name) DO UPDATE SET version = excluded.version",
-              {schema.name, std::ssize(schema.migrations)}, deadline));
+  for (const Migration& step : steps) {
+    script.append(engine == Engine::postgres ? step.postgres : step.sqlite).append(";\n");
+  }
+  return script + "INSERT INTO seawall_schema (name, version) VALUES ('" +
+         std::string{schema.name} + "', " + std::to_string(schema.migrations.size()) +
+         ")\n  ON CONFLICT (name) DO UPDATE SET version = excluded.version;\n";
 }
-
-}  // namespace
 
 Answer<void> migrate(Sql& sql, const Schema& schema, TimePoint deadline) {
   const auto version = stored_version(sql, schema, deadline);
   if (!version) {
     return uncommitted(version.error());
   }
-  if (*version == std::ssize(schema.migrations)) {
+  if (std::max<std::int64_t>(*version, 0) == std::ssize(schema.migrations)) {
     return {};
   }
   const auto body = [&] { return upgrade(sql, schema, deadline); };

@@ -1,6 +1,8 @@
 #include "store/sql.hpp"
 
+#include <algorithm>
 #include <charconv>
+#include <iterator>
 
 #include "store/return_if_failed.hpp"
 
@@ -18,9 +20,12 @@ std::int64_t Row::integer(std::size_t column) const {
 Answer<std::vector<Rows>> Sql::run_all(std::span<const Query> queries, TimePoint deadline) {
   std::vector<Rows> answers;
   for (const Query& query : queries) {
-    auto rows = run(query, deadline);
-    SEAWALL_RETURN_IF_FAILED(rows);
-    answers.push_back(std::move(*rows));
+    Rows& answer = answers.emplace_back();
+    for (const auto& parameters : query.inputs) {
+      auto rows = execute(query.text, parameters, deadline);
+      SEAWALL_RETURN_IF_FAILED(rows);
+      std::ranges::move(*rows, std::back_inserter(answer));
+    }
   }
   return answers;
 }

@@ -36,10 +36,18 @@ struct Row {
 /// To learn whether a write matched a row, end it with RETURNING.
 using Rows = std::vector<Row>;
 
-/// One statement. Its parameters refer to text that is kept elsewhere.
+/// One statement, and the parameters of each of its runs. They refer to text that is kept
+/// elsewhere.
+///
+/// Seawall's own connections to PostgreSQL make one run for all the inputs, which they pass as a
+/// table named `inputs`. A comment in the text holds the clause that joins that table:
+///
+///     DELETE FROM notes /* USING inputs */ WHERE id = $1
+///
+/// So a row that several inputs match may be changed by only one of them.
 struct Query {
   std::string text;
-  std::vector<Parameter> parameters;
+  std::vector<std::vector<Parameter>> inputs{};
 };
 
 /// For one thread at a time.
@@ -63,9 +71,6 @@ class Sql {
   }
   virtual Answer<Rows> execute(const std::string& statement, std::span<const Parameter> parameters,
                                TimePoint deadline) = 0;
-  Answer<Rows> run(const Query& query, TimePoint deadline) {
-    return execute(query.text, query.parameters, deadline);
-  }
   /// Runs the queries in order, up to the first that fails, and returns the rows of each. Seawall's
   /// own connections to PostgreSQL do it in one round trip. A transaction must be open.
   virtual Answer<std::vector<Rows>> run_all(std::span<const Query> queries, TimePoint deadline);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
+#include <iterator>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "store/deadline.hpp"
 #include "store/return_if_failed.hpp"
@@ -27,180 +29,289 @@ constexpr std::array key_migrations{Migration{
          PRIMARY KEY (id, scope));
        CREATE INDEX seawall_keys_expiry ON seawall_keys (until) WHERE result IS NOT NULL)"}};
 
-std::string held_by_attempt() {
-  return " WHERE id = $1 AND scope = $2 AND attempt = $3 AND result IS NULL";
-}
+constexpr std::array<std::string_view, 1> key_privileges{
+    "SELECT, INSERT, UPDATE, DELETE ON seawall_keys"};
 
 /// One new key in 32 also deletes up to 512 expired ones, so deletion outpaces insertion.
 constexpr std::int64_t sweep_one_in = 32;
 constexpr std::int64_t sweep_size = 512;
 
-Query sweep(const Sql& sql, std::int64_t most) {
-  // As a subquery the clock is read once, and so can be looked up in the index.
-  return {
-      "DELETE FROM seawall_keys WHERE (id, scope) IN (SELECT id, scope FROM seawall_keys "
-      "WHERE result IS NOT NULL AND until <= (SELECT " +
-          sql.clock() + ") ORDER BY until LIMIT $1" +
-          (sql.engine() == Engine::postgres ? " FOR UPDATE SKIP LOCKED)" : ")"),
-      {most}};
+// In each query for keys, $1 to $3 are the key's id, its scope and an attempt. The rows that it
+// returns start with an attempt, which tells whose they are.
+
+using Claims = std::vector<const Claim*>;
+using Settlements = std::vector<const Settlement*>;
+
+std::string held_by_attempt() {
+  return " WHERE id = $1 AND scope = $2 AND attempt = $3 AND result IS NULL";
 }
 
-/// Returns a row if the key was free. Waits for any other transaction that has written the key.
-Query insertion(const Sql& sql, const Claim& claim) {
-  return {
-      "INSERT INTO seawall_keys (id, scope, fingerprint, note, attempt, claims, keep, created, "
-      "until, runs_until) VALUES ($1, $2, $3, $4, $5, 1, $6, " +
-          sql.clock() + ", $7 + " + sql.clock() + ", $7 + " + sql.clock() +
-          ") ON CONFLICT DO NOTHING RETURNING 1",
-      {Bytes{claim.key.id}, Bytes{claim.key.scope}, Bytes{claim.fingerprint}, Bytes{claim.note},
-       claim.attempt, in_milliseconds(claim.keep), in_milliseconds(claim.finish_within)}};
-}
-
-Query lookup(const Sql& sql, const KeyName& key) {
-  return {"SELECT fingerprint, result, until - " + sql.clock() +
-              " FROM seawall_keys WHERE id = $1 AND scope = $2",
-          {Bytes{key.id}, Bytes{key.scope}}};
-}
-
-Query marking_unknown(const KeyName& key, std::int64_t attempt) {
-  return {"UPDATE seawall_keys SET until = 0" + held_by_attempt() + " RETURNING 1",
-          {Bytes{key.id}, Bytes{key.scope}, attempt}};
-}
-
-/// Returns a row if it changed the key.
-Query settling(const Sql& sql, const Settlement& settlement) {
-  const auto& [key, attempt, finding, fingerprint] = settlement;
-  if (finding.kind == Finding::Kind::unknown) {
-    return marking_unknown(key, attempt);
-  }
-  if (finding.kind == Finding::Kind::did_not_happen) {
-    return {"DELETE FROM seawall_keys" + held_by_attempt() + " RETURNING 1",
-            {Bytes{key.id}, Bytes{key.scope}, attempt}};
-  }
-  const std::string record = "UPDATE seawall_keys SET result = $4, until = keep + " + sql.clock();
-  Query query{record + held_by_attempt() + " RETURNING 1",
-              {Bytes{key.id}, Bytes{key.scope}, attempt, Bytes{finding.result}}};
-  if (fingerprint) {
-    query.text = record +
-                 " WHERE id = $1 AND scope = $2 AND result IS NULL"
-                 " AND (attempt = $3 OR (claims > 1 AND fingerprint = $5)) RETURNING 1";
-    query.parameters.emplace_back(Bytes{*fingerprint});
+/// A query with an input for each of `steps`. `more` gives a step's parameters from $4 on.
+template <class Step>
+Query for_each_key(const std::vector<const Step*>& steps, std::string text, const auto& more) {
+  Query query{std::move(text)};
+  query.inputs.reserve(steps.size());
+  for (const Step* step : steps) {
+    const std::vector<Parameter> others = more(*step);
+    auto& input = query.inputs.emplace_back(
+        std::vector<Parameter>{Bytes{step->key.id}, Bytes{step->key.scope}, step->attempt});
+    input.insert(input.end(), others.begin(), others.end());
   }
   return query;
 }
 
-/// A claim that is still being committed cannot be seen. Inserting its key again waits for it.
-std::array<Query, 3> withdrawing(const Sql& sql, const Claim& claim) {
-  return {insertion(sql, claim),
-          Query{"DELETE FROM seawall_keys" + held_by_attempt() + " AND claims = 1",
-                {Bytes{claim.key.id}, Bytes{claim.key.scope}, claim.attempt}},
-          marking_unknown(claim.key, claim.attempt)};
+template <class Step>
+Query for_each_key(const std::vector<const Step*>& steps, std::string text) {
+  return for_each_key(steps, std::move(text), [](const Step&) { return std::vector<Parameter>{}; });
 }
 
-/// Reads the answer to `lookup`. Unset if the key is free, which an expired one is.
-std::optional<ClaimResult> claim_result_in(const Rows& rows, const Claim& claim) {
-  if (rows.empty()) {
-    return std::nullopt;
+/// Returns the claims whose key was free. Waits for any other transaction that has written a key.
+Query insertion(const Sql& sql, const Claims& claims) {
+  return for_each_key(
+      claims,
+      "INSERT INTO seawall_keys (id, scope, attempt, fingerprint, note, claims, keep, created, "
+      "until, runs_until) SELECT $1, $2, $3, $4, $5, 1, $6, " +
+          sql.clock() + ", $7 + " + sql.clock() + ", $7 + " + sql.clock() +
+          " /* FROM inputs */ WHERE true ON CONFLICT DO NOTHING RETURNING attempt",
+      [](const Claim& claim) -> std::vector<Parameter> {
+        return {Bytes{claim.fingerprint}, Bytes{claim.note}, in_milliseconds(claim.keep),
+                in_milliseconds(claim.finish_within)};
+      });
+}
+
+Query lookup(const Sql& sql, const Claims& claims) {
+  return for_each_key(claims, "SELECT $3, fingerprint, result, until - " + sql.clock() +
+                                  " FROM seawall_keys /*, inputs */ WHERE id = $1 AND scope = $2");
+}
+
+Query recording(const Sql& sql, const Settlements& results) {
+  return for_each_key(
+      results,
+      "UPDATE seawall_keys SET result = $4, until = keep + " + sql.clock() +
+          " /* FROM inputs */ WHERE id = $1 AND scope = $2 AND result IS NULL"
+          " AND (attempt = $3 OR ($5 = 1 AND claims > 1 AND fingerprint = $6)) RETURNING attempt",
+      [](const Settlement& settlement) -> std::vector<Parameter> {
+        const auto& fingerprint = settlement.fingerprint;
+        return {Bytes{settlement.finding.result}, std::int64_t{fingerprint ? 1 : 0},
+                fingerprint ? Bytes{*fingerprint} : Bytes{}};
+      });
+}
+
+template <class Step>
+Query freeing(const std::vector<const Step*>& steps, const std::string& condition = "") {
+  return for_each_key(steps, "DELETE FROM seawall_keys /* USING inputs */" + held_by_attempt() +
+                                 condition + " RETURNING attempt");
+}
+
+template <class Step>
+Query marking_unknown(const std::vector<const Step*>& steps) {
+  return for_each_key(steps, "UPDATE seawall_keys SET until = 0 /* FROM inputs */" +
+                                 held_by_attempt() + " RETURNING attempt");
+}
+
+Query deleting_expired(const Sql& sql, const Claims& claims) {
+  return for_each_key(claims,
+                      "DELETE FROM seawall_keys /* USING inputs */ WHERE id = $1 AND scope = $2"
+                      " AND result IS NOT NULL AND until <= " +
+                          sql.clock());
+}
+
+Query taking_over(const Sql& sql, const Claims& claims) {
+  return for_each_key(
+      claims,
+      "UPDATE seawall_keys SET attempt = $3, claims = claims + 1, until = $4 + " + sql.clock() +
+          " /* FROM inputs */ WHERE id = $1 AND scope = $2 AND fingerprint IN ($5, $6)"
+          " AND result IS NULL AND until <= " +
+          sql.clock() + " RETURNING attempt",
+      [](const Claim& claim) -> std::vector<Parameter> {
+        return {in_milliseconds(claim.finish_within), Bytes{claim.fingerprint},
+                Bytes{claim.former_fingerprint ? *claim.former_fingerprint : claim.fingerprint}};
+      });
+}
+
+/// Returns the claims that took over a key whose lost attempt can no longer run. One that comes
+/// before `runs_until` only queries the outcome and leaves that time alone, so repeats cannot
+/// postpone it for ever.
+Query outliving(const Sql& sql, const Claims& claims) {
+  return for_each_key(claims, "UPDATE seawall_keys SET runs_until = until /* FROM inputs */" +
+                                  held_by_attempt() + " AND runs_until <= " + sql.clock() +
+                                  " RETURNING attempt");
+}
+
+Query sweep(const Sql& sql, const Claims& claims) {
+  // As a subquery the clock is read once, and so can be looked up in the index.
+  Query query{
+      "DELETE FROM seawall_keys WHERE (id, scope) IN (SELECT id, scope FROM seawall_keys "
+      "WHERE result IS NOT NULL AND until <= (SELECT " +
+      sql.clock() + ") ORDER BY until LIMIT $1" +
+      (sql.engine() == Engine::postgres ? " FOR UPDATE SKIP LOCKED)" : ")")};
+  if (std::ranges::any_of(claims,
+                          [](const Claim* claim) { return claim->attempt % sweep_one_in == 0; })) {
+    query.inputs.push_back({Parameter{sweep_size + std::ssize(claims)}});
   }
-  const Row& row = rows.front();
-  const bool done = row.columns[1].has_value();
-  const bool time_is_up = row.integer(2) <= 0;
+  return query;
+}
+
+/// Results come first, so that no other finding about the same key discards one.
+std::vector<Query> settling(const Sql& sql, const Settlements& settlements) {
+  const auto those = [&](Finding::Kind kind) {
+    Settlements chosen;
+    std::ranges::copy_if(settlements, std::back_inserter(chosen),
+                         [&](const Settlement* each) { return each->finding.kind == kind; });
+    return chosen;
+  };
+  return {recording(sql, those(Finding::Kind::happened)),
+          freeing(those(Finding::Kind::did_not_happen)),
+          marking_unknown(those(Finding::Kind::unknown))};
+}
+
+std::unordered_set<std::int64_t> attempts_in(const Rows& rows) {
+  std::unordered_set<std::int64_t> attempts;
+  for (const Row& row : rows) {
+    attempts.insert(row.integer(0));
+  }
+  return attempts;
+}
+
+/// Reads a row of `lookup`. Unset if the key has expired, and so is free.
+std::optional<ClaimResult> claim_result_in(const Row& row, const Claim& claim) {
+  const bool done = row.columns[2].has_value();
+  const bool time_is_up = row.integer(3) <= 0;
   if (done && time_is_up) {
     return std::nullopt;
   }
-  if (row.text(0) != claim.fingerprint && row.text(0) != claim.former_fingerprint) {
+  if (row.text(1) != claim.fingerprint && row.text(1) != claim.former_fingerprint) {
     return ClaimResult{
-        .kind = ClaimResult::Kind::mismatch, .result = row.text(1), .fingerprint = row.text(0)};
+        .kind = ClaimResult::Kind::mismatch, .result = row.text(2), .fingerprint = row.text(1)};
   }
   if (done) {
-    return ClaimResult{ClaimResult::Kind::done, row.text(1)};
+    return ClaimResult{ClaimResult::Kind::done, row.text(2)};
   }
   return ClaimResult{time_is_up ? ClaimResult::Kind::unknown : ClaimResult::Kind::in_flight};
 }
 
-Answer<ClaimResult> take_over(Sql& sql, const Claim& claim, TimePoint deadline) {
-  const auto taken = any_row(sql.run(
-      "UPDATE seawall_keys SET attempt = $3, claims = claims + 1, until = $4 + " + sql.clock() +
-          " WHERE id = $1 AND scope = $2 AND fingerprint IN ($5, $6) AND result IS NULL AND until "
-          "<= " +
-          sql.clock() + " RETURNING 1",
-      {Bytes{claim.key.id}, Bytes{claim.key.scope}, claim.attempt,
-       in_milliseconds(claim.finish_within), Bytes{claim.fingerprint},
-       Bytes{claim.former_fingerprint.value_or(claim.fingerprint)}},
-      deadline));
-  SEAWALL_RETURN_IF_FAILED(taken);
-  if (!*taken) {
-    return ClaimResult{ClaimResult::Kind::in_flight};
-  }
-  // An attempt that comes before `runs_until` only queries the outcome and leaves that time alone,
-  // so repeats cannot postpone it for ever.
-  const auto outlived =
-      any_row(sql.run("UPDATE seawall_keys SET runs_until = until" + held_by_attempt() +
-                          " AND runs_until <= " + sql.clock() + " RETURNING 1",
-                      {Bytes{claim.key.id}, Bytes{claim.key.scope}, claim.attempt}, deadline));
-  SEAWALL_RETURN_IF_FAILED(outlived);
-  return ClaimResult{.kind = ClaimResult::Kind::taken_over, .may_still_run = !*outlived};
-}
+/// Steps that are taken together, in up to three rounds of queries.
+///
+/// Each query goes through its keys in their order, and the insertions come before all other
+/// writes. So processes that write the same keys meet their locks in the same order.
+class KeyBatch {
+ public:
+  KeyBatch(Sql& sql, std::span<const KeyStep* const> steps, TimePoint deadline)
+      : sql_(sql), steps_(steps), deadline_(deadline) {}
 
-Answer<ClaimResult> replace_expired(Sql& sql, const Claim& claim, TimePoint deadline) {
-  const auto deleted = sql.run(
-      "DELETE FROM seawall_keys WHERE id = $1 AND scope = $2 AND result IS NOT NULL AND until <= " +
-          sql.clock(),
-      {Bytes{claim.key.id}, Bytes{claim.key.scope}}, deadline);
-  const Answer<bool> inserted =
-      deleted ? any_row(sql.run(insertion(sql, claim), deadline)) : deleted.error();
-  SEAWALL_RETURN_IF_FAILED(inserted);
-  return ClaimResult{*inserted ? ClaimResult::Kind::claimed : ClaimResult::Kind::in_flight};
-}
-
-/// Goes on with a claim whose key had a row. `found` is the answer to `lookup`.
-Answer<ClaimResult> claim_existing(Sql& sql, const Claim& claim, const Rows& found,
-                                   TimePoint deadline) {
-  std::optional<ClaimResult> claim_result = claim_result_in(found, claim);
-  if (!claim_result) {
-    return replace_expired(sql, claim, deadline);
-  }
-  if (claim_result->kind == ClaimResult::Kind::unknown && claim.reconciles) {
-    return take_over(sql, claim, deadline);
-  }
-  return std::move(*claim_result);
-}
-
-bool triggers_sweep(const Claim& claim) { return claim.attempt % sweep_one_in == 0; }
-
-/// A claim among other steps: its place among them, and the place of its latest query.
-struct PlacedClaim {
-  const Claim* claim;
-  std::size_t step;
-  std::size_t query;
-};
-
-/// The one or few queries with which each step begins, in the order of their keys. Processes that
-/// lock their rows in the same order cannot deadlock.
-std::vector<Query> first_queries(const Sql& sql, std::span<const KeyStep* const> steps,
-                                 std::vector<PlacedClaim>& claims) {
-  std::vector<std::size_t> order(steps.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {},
-                           [&](std::size_t i) -> const KeyName& { return key_of(*steps[i]); });
-  std::vector<Query> queries;
-  for (const std::size_t i : order) {
-    if (const auto* claim = std::get_if<Claim>(steps[i])) {
-      claims.push_back({claim, i, queries.size()});
-      queries.push_back(insertion(sql, *claim));
-    } else if (const auto* settlement = std::get_if<Settlement>(steps[i])) {
-      queries.push_back(settling(sql, *settlement));
-    } else {
-      std::ranges::move(withdrawing(sql, std::get<Withdrawal>(*steps[i])),
-                        std::back_inserter(queries));
+  /// Inserts the keys that have no row, and makes the settlements and withdrawals.
+  Answer<void> write() {
+    std::vector<const KeyStep*> sorted{steps_.begin(), steps_.end()};
+    std::ranges::stable_sort(sorted, {},
+                             [](const KeyStep* step) -> const KeyName& { return key_of(*step); });
+    Claims claims;
+    Claims withdrawals;
+    // A claim that is still being committed cannot be seen. Inserting its key again waits for it.
+    Claims insertions;
+    Settlements settlements;
+    for (const KeyStep* step : sorted) {
+      if (const auto* claim = std::get_if<Claim>(step)) {
+        insertions.push_back(claims.emplace_back(claim));
+      } else if (const auto* withdrawal = std::get_if<Withdrawal>(step)) {
+        insertions.push_back(withdrawals.emplace_back(withdrawal));
+      } else {
+        settlements.push_back(&std::get<Settlement>(*step));
+      }
     }
+    std::vector<Query> queries;
+    queries.push_back(insertion(sql_, insertions));
+    std::ranges::move(settling(sql_, settlements), std::back_inserter(queries));
+    queries.push_back(freeing(withdrawals, " AND claims = 1"));
+    queries.push_back(marking_unknown(withdrawals));
+    queries.push_back(sweep(sql_, claims));
+    const auto answers = sql_.run_all(queries, deadline_);
+    SEAWALL_RETURN_IF_FAILED(answers);
+
+    auto inserted = attempts_in(answers->front());
+    for (const Claim* withdrawal : withdrawals) {
+      inserted.erase(withdrawal->attempt);
+    }
+    for (const Claim* claim : claims) {
+      if (inserted.erase(claim->attempt) > 0) {
+        results_[claim].kind = ClaimResult::Kind::claimed;
+      } else {
+        repeats_.push_back(claim);
+      }
+    }
+    return {};
   }
-  return queries;
-}
+
+  /// Reads the keys that had a row.
+  Answer<void> look_up_repeats() {
+    const auto answers = sql_.run_all(std::array{lookup(sql_, repeats_)}, deadline_);
+    SEAWALL_RETURN_IF_FAILED(answers);
+    std::unordered_map<std::int64_t, const Row*> rows;
+    for (const Row& row : answers->front()) {
+      rows[row.integer(0)] = &row;
+    }
+    for (const Claim* claim : repeats_) {
+      const Row* row = rows[claim->attempt];
+      auto found = row != nullptr ? claim_result_in(*row, *claim) : std::nullopt;
+      if (!found) {
+        free_.push_back(claim);
+      } else if (found->kind == ClaimResult::Kind::unknown && claim->reconciles) {
+        unknown_.push_back(claim);
+      } else {
+        results_[claim] = std::move(*found);
+      }
+    }
+    return {};
+  }
+
+  /// Claims the keys that turned out to be free, and takes over the unknown ones. A claim that
+  /// loses its key to another meanwhile is left `in_flight`.
+  Answer<void> reclaim() {
+    const auto answers =
+        sql_.run_all(std::array{deleting_expired(sql_, free_), insertion(sql_, free_),
+                                taking_over(sql_, unknown_), outliving(sql_, unknown_)},
+                     deadline_);
+    SEAWALL_RETURN_IF_FAILED(answers);
+    auto inserted = attempts_in((*answers)[1]);
+    auto taken = attempts_in((*answers)[2]);
+    const auto outlived = attempts_in((*answers)[3]);
+    for (const Claim* claim : free_) {
+      if (inserted.erase(claim->attempt) > 0) {
+        results_[claim].kind = ClaimResult::Kind::claimed;
+      }
+    }
+    for (const Claim* claim : unknown_) {
+      if (taken.erase(claim->attempt) > 0) {
+        results_[claim] = {.kind = ClaimResult::Kind::taken_over,
+                           .may_still_run = !outlived.contains(claim->attempt)};
+      }
+    }
+    return {};
+  }
+
+  [[nodiscard]] std::vector<ClaimResult> results() && {
+    std::vector<ClaimResult> in_order(steps_.size());
+    for (std::size_t i = 0; i < steps_.size(); ++i) {
+      if (const auto* claim = std::get_if<Claim>(steps_[i])) {
+        in_order[i] = std::move(results_[claim]);
+      }
+    }
+    return in_order;
+  }
+
+ private:
+  Sql& sql_;
+  std::span<const KeyStep* const> steps_;
+  TimePoint deadline_;
+  /// The claims whose key had a row, and of those the ones that may yet get it.
+  Claims repeats_;
+  Claims free_;
+  Claims unknown_;
+  std::unordered_map<const Claim*, ClaimResult> results_;
+};
 
 }  // namespace
 
-const Schema key_schema{"keys", key_migrations};
+const Schema key_schema{"keys", key_migrations, key_privileges};
 
 Answer<ClaimResult> claim_key(Sql& sql, const Claim& claim, TimePoint deadline) {
   const KeyStep step = claim;
@@ -217,18 +328,23 @@ Answer<bool> extend_claim(Sql& sql, const Claim& claim, TimePoint deadline) {
 }
 
 Answer<ClaimResult> peek_at_key(Sql& sql, const Claim& claim, TimePoint deadline) {
-  const auto found = sql.run(lookup(sql, claim.key), deadline);
-  return found ? Answer<ClaimResult>{claim_result_in(*found, claim).value_or(ClaimResult{})}
-               : found.error();
+  const auto answers = sql.run_all(std::array{lookup(sql, {&claim})}, deadline);
+  SEAWALL_RETURN_IF_FAILED(answers);
+  const Rows& rows = answers->front();
+  return rows.empty() ? ClaimResult{}
+                      : claim_result_in(rows.front(), claim).value_or(ClaimResult{});
 }
 
 Answer<bool> settle_key(Sql& sql, const Settlement& settlement, TimePoint deadline) {
-  return any_row(sql.run(settling(sql, settlement), deadline));
+  const auto answers = sql.run_all(settling(sql, {&settlement}), deadline);
+  SEAWALL_RETURN_IF_FAILED(answers);
+  return !std::ranges::all_of(*answers, &Rows::empty);
 }
 
 Answer<void> withdraw_claim(Sql& sql, const Claim& claim, TimePoint deadline) {
-  const auto answers = sql.run_all(withdrawing(sql, claim), deadline);
-  return answers ? Answer<void>{} : answers.error();
+  const KeyStep step = Withdrawal{claim};
+  const auto results = take_steps(sql, std::array{&step}, deadline);
+  return results ? Answer<void>{} : results.error();
 }
 
 const KeyName& key_of(const KeyStep& step) {
@@ -237,35 +353,11 @@ const KeyName& key_of(const KeyStep& step) {
 
 Answer<std::vector<ClaimResult>> take_steps(Sql& sql, std::span<const KeyStep* const> steps,
                                             TimePoint deadline) {
-  std::vector<PlacedClaim> claims;
-  const auto written = sql.run_all(first_queries(sql, steps, claims), deadline);
-  SEAWALL_RETURN_IF_FAILED(written);
-
-  std::vector<ClaimResult> results(steps.size());
-  std::vector<PlacedClaim> repeats;
-  std::vector<Query> queries;
-  bool sweeps = false;
-  for (const auto& [claim, step, query] : claims) {
-    if ((*written)[query].empty()) {
-      repeats.push_back({claim, step, queries.size()});
-      queries.push_back(lookup(sql, claim->key));
-    } else {
-      results[step].kind = ClaimResult::Kind::claimed;
-      sweeps = sweeps || triggers_sweep(*claim);
-    }
-  }
-  if (sweeps) {
-    queries.push_back(sweep(sql, sweep_size + std::ssize(claims)));
-  }
-  const auto found = sql.run_all(queries, deadline);
-  SEAWALL_RETURN_IF_FAILED(found);
-
-  for (const auto& [claim, step, query] : repeats) {
-    auto claim_result = claim_existing(sql, *claim, (*found)[query], deadline);
-    SEAWALL_RETURN_IF_FAILED(claim_result);
-    results[step] = std::move(*claim_result);
-  }
-  return results;
+  KeyBatch batch{sql, steps, deadline};
+  SEAWALL_RETURN_IF_FAILED(batch.write());
+  SEAWALL_RETURN_IF_FAILED(batch.look_up_repeats());
+  SEAWALL_RETURN_IF_FAILED(batch.reclaim());
+  return std::move(batch).results();
 }
 
 }  // namespace seawall::store

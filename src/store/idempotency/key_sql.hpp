@@ -105,9 +105,11 @@ using KeyStep = std::variant<Claim, Settlement, Withdrawal>;
 
 [[nodiscard]] const KeyName& key_of(const KeyStep& step);
 
-/// Takes the steps, those of one key in the order given, and returns a result for each. Only the
-/// result of a claim is meaningful. It costs at most two round trips, and two more for each key
-/// that is taken over or has expired.
+/// Takes the steps, and returns a result for each. Only the result of a claim is meaningful. A
+/// claim that does not get its key finds it as the settlements and withdrawals have left it.
+///
+/// However many steps there are, it costs one round trip, a second if a key has been used before,
+/// and a third if one is taken over or has expired.
 Answer<std::vector<ClaimResult>> take_steps(Sql& sql, std::span<const KeyStep* const> steps,
                                             TimePoint deadline);
 

@@ -100,14 +100,16 @@ class OwnPostgres final : public Postgres {
                        TimePoint deadline) override {
     return exchange<Rows>(deadline, [&] {
       return session_.idle() && !parameters.empty()
-                 ? execute_alone({statement, {parameters.begin(), parameters.end()}}, deadline)
+                 ? execute_alone(
+                       {statement, {std::vector<Parameter>(parameters.begin(), parameters.end())}},
+                       deadline)
                  : session_.execute(statement, parameters, deadline);
     });
   }
 
   Answer<std::vector<Rows>> run_all(std::span<const Query> queries, TimePoint deadline) override {
-    if (queries.empty()) {
-      return std::vector<Rows>{};
+    if (std::ranges::all_of(queries, [](const Query& query) { return query.inputs.empty(); })) {
+      return std::vector<Rows>(queries.size());
     }
     return exchange<std::vector<Rows>>(deadline,
                                        [&] { return session_.execute_all(queries, deadline); });
@@ -128,7 +130,7 @@ class OwnPostgres final : public Postgres {
   /// behind a lock would leave a backend waiting. A pipeline is a transaction of its own.
   Answer<Rows> execute_alone(Query query, TimePoint deadline) {
     const std::string limit = time_limit(deadline);
-    const std::array queries{Query{"SELECT set_config('statement_timeout', $1, true)", {limit}},
+    const std::array queries{Query{"SELECT set_config('statement_timeout', $1, true)", {{limit}}},
                              std::move(query)};
     auto answers = session_.execute_all(queries, deadline);
     return answers ? Answer<Rows>{std::move(answers->back())} : answers.error();

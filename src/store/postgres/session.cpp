@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "store/deadline.hpp"
+#include "store/postgres/statement.hpp"
 #include "store/return_if_failed.hpp"
 
 namespace seawall::store::postgres {
@@ -13,41 +14,10 @@ namespace {
 
 using PgResult = std::unique_ptr<PGresult, void (*)(PGresult*)>;
 
-constexpr Oid bytea_type = 17;
-constexpr Oid bigint_type = 20;
-constexpr Oid text_type = 25;
 constexpr std::string_view read_only_state = "25006";
 constexpr std::string_view no_such_table_state = "42P01";
-
-/// Parameters in the parallel arrays that libpq takes.
-struct Arguments {
-  explicit Arguments(std::span<const Parameter> parameters) {
-    digits.reserve(parameters.size());
-    for (const Parameter& parameter : parameters) {
-      std::visit([this](auto value) { add(value); }, parameter);
-    }
-  }
-
-  void add(std::int64_t number) {
-    add(bigint_type, digits.emplace_back(std::to_string(number)).c_str(), 0, false);
-  }
-  void add(std::string_view text, Oid type = text_type) {
-    add(type, text.empty() ? "" : text.data(), text.size(), true);
-  }
-  void add(Bytes bytes) { add(bytes.data, bytea_type); }
-  void add(Oid type, const char* value, std::size_t size, bool binary) {
-    types.push_back(type);
-    values.push_back(value);
-    sizes.push_back(static_cast<int>(size));
-    formats.push_back(binary ? 1 : 0);
-  }
-
-  std::vector<std::string> digits;
-  std::vector<Oid> types;
-  std::vector<const char*> values;
-  std::vector<int> sizes;
-  std::vector<int> formats;
-};
+constexpr std::string_view no_privilege_state = "42501";
+constexpr std::string_view no_usable_schema_state = "3F000";
 
 std::optional<std::string> read_value(const PGresult* reply, int row, int column) {
   if (PQgetisnull(reply, row, column) != 0) {
@@ -78,6 +48,11 @@ Failure failure_of(const PGresult* reply) {
   // A pooler or a coordinator has lost the server behind it, or says outright that it cannot tell.
   if (code.starts_with("08") || code == "40003") {
     return {Cause::unknown, message};
+  }
+  if (code == no_privilege_state || code == no_usable_schema_state) {
+    return {Cause::refused, message +
+                                "; to make Seawall's tables and let a role use them, run `seawall "
+                                "schema apply --store URL --grant ROLE` as the database's owner"};
   }
   // Conflicts, shortages, lock and statement timeouts, and a standby that is not promoted yet.
   const bool transient = code.starts_with("40") || code.starts_with("53") || code == "55P03" ||
@@ -129,7 +104,7 @@ Answer<Rows> PgSession::execute(const std::string& statement, std::span<const Pa
   }
   // Only the simple protocol takes several statements in one text.
   if (parameters.empty() ? PQsendQuery(get(), statement.c_str()) == 0
-                         : !send(statement, parameters)) {
+                         : !PgStatement{statement, parameters}.send(get())) {
     return Failure{Cause::unavailable, first_line(PQerrorMessage(get()))};
   }
   auto answers = receive(deadline);
@@ -142,10 +117,18 @@ Answer<std::vector<Rows>> PgSession::execute_all(std::span<const Query> queries,
   if (now() >= deadline) {
     return too_late_to_send();
   }
-  const auto send_one = [this](const Query& query) { return send(query.text, query.parameters); };
+  const auto send_one = [this](const Query& query) {
+    return query.inputs.empty() || PgStatement{query}.send(get());
+  };
   pipelining_ = PQenterPipelineMode(get()) != 0;
   if (pipelining_ && std::ranges::all_of(queries, send_one) && PQpipelineSync(get()) != 0) {
-    return receive(deadline);
+    auto answers = receive(deadline);
+    for (std::ptrdiff_t i = 0; answers && i < std::ssize(queries); ++i) {
+      if (queries[i].inputs.empty()) {
+        answers->emplace(answers->begin() + i);
+      }
+    }
+    return answers;
   }
   Failure failure{Cause::unknown, first_line(PQerrorMessage(get()))};
   abandon();
@@ -160,13 +143,6 @@ void PgSession::abandon() {
   }
   unanswered_ = false;
   (void)alive();
-}
-
-bool PgSession::send(const std::string& statement, std::span<const Parameter> parameters) const {
-  const Arguments arguments{parameters};
-  return PQsendQueryParams(get(), statement.c_str(), static_cast<int>(parameters.size()),
-                           arguments.types.data(), arguments.values.data(), arguments.sizes.data(),
-                           arguments.formats.data(), 0) != 0;
 }
 
 Answer<std::vector<Rows>> PgSession::receive(TimePoint deadline) {

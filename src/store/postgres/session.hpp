@@ -45,8 +45,6 @@ class PgSession {
   void abandon();
 
  private:
-  [[nodiscard]] bool send(const std::string& statement,
-                          std::span<const Parameter> parameters) const;
   /// The rows of each statement that was sent, or the first failure.
   Answer<std::vector<Rows>> receive(TimePoint deadline);
   Answer<void> await_reply(TimePoint deadline);

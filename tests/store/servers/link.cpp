@@ -72,6 +72,12 @@ void Link::look_for(std::vector<std::string> marks) {
   marks_ = std::move(marks);
 }
 
+void Link::count_in_replies(std::string text) {
+  const std::lock_guard lock{mutex_};
+  counted_text_ = std::move(text);
+  counted_ = 0;
+}
+
 void Link::mend() {
   cut_senders({});
   cut_ = false;
@@ -128,6 +134,11 @@ bool Link::carry(Pair& pair, int from, int to) {
   if (from == pair.client && !trigger_.empty() && bytes.find(trigger_) != std::string::npos) {
     trigger_.clear();
     cut_ = true;
+  }
+  if (from == pair.server && !counted_text_.empty()) {
+    for (std::size_t at = 0; (at = bytes.find(counted_text_, at)) != std::string::npos; ++at) {
+      ++counted_;
+    }
   }
   return send(to, bytes.data(), bytes.size(), MSG_NOSIGNAL) == size;
 }

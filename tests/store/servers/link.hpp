@@ -28,6 +28,9 @@ class Link {
   /// `look_for`. That tells apart clients that share the link.
   void cut_senders(std::vector<std::string> marks);
   void look_for(std::vector<std::string> marks);
+  /// Starts to count how often `text` is in the replies.
+  void count_in_replies(std::string text);
+  [[nodiscard]] int counted() const { return counted_; }
   /// Carries new connections again. Those that were open during the cut are closed.
   void mend();
 
@@ -43,6 +46,8 @@ class Link {
   std::atomic<bool> cut_ = false;
   std::mutex mutex_;
   std::string trigger_;
+  std::string counted_text_;
+  std::atomic<int> counted_ = 0;
   std::vector<std::string> marks_;
   std::vector<std::string> marks_cut_;
   std::jthread thread_;
