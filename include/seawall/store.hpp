@@ -6,4 +6,5 @@
 #include <seawall/store/fleet_limit.hpp>
 #include <seawall/store/idempotency.hpp>
 #include <seawall/store/lease.hpp>
+#include <seawall/store/memory.hpp>
 #include <seawall/store/store.hpp>

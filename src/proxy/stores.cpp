@@ -24,7 +24,7 @@ void require_writable(const store::Store& store, const std::string& url) {
   }
   const char* cure = store::parse_url(url).engine == store::Engine::sqlite
                          ? "let this user write the file and its folder"
-                         : "let this role log in, and create and write Seawall's tables";
+                         : "let this role log in and write Seawall's tables";
   throw std::runtime_error{
       fmt::format(R"({}; idempotency keys cannot be written, so {}, or change "store")",
                   written.error().message, cure)};

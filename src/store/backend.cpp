@@ -46,6 +46,9 @@ Backend::Backend(const StoreOptions& options)
     : url_(parse_url(options.url)),
       timeout_(options.timeout),
       connections_(options.connections),
+      connect_sql_([this](TimePoint deadline) {
+        return sql_component(url_.engine)->connect(url_, deadline);
+      }),
       pool_(pool_size(url_, options.connections)) {
   if (timeout_ <= Duration::zero()) {
     throw std::invalid_argument{"a store's timeout must be more than zero"};
@@ -63,6 +66,16 @@ Backend::Backend(const StoreOptions& options)
                                   .in_child = [this] { std::ignore = held_for_fork_.release(); }});
   }
 }
+
+// Its calls wait only for each other, and a timeout would make a test depend on the machine's
+// speed.
+Backend::Backend(std::function<std::unique_ptr<Sql>()> connect, Clock clock)
+    : url_{.engine = Engine::sqlite, .shown = "memory"},
+      timeout_(off),
+      connections_(1),
+      clock_(std::move(clock)),
+      connect_sql_([connect = std::move(connect)](TimePoint) { return connect(); }),
+      pool_(1) {}
 
 Answer<void> Backend::run(const Schema& schema, TimePoint deadline, bool transactional,
                           const std::function<Answer<void>(Sql&)>& work) {
@@ -118,7 +131,7 @@ Answer<Pool<Backend::Slot>::Loan> Backend::borrow(TimePoint deadline) {
 Answer<void> Backend::prepare_sql(Slot& slot, const Schema& schema, TimePoint deadline) const {
   if (!slot.sql || !slot.sql->usable()) {
     slot = {};
-    auto opened = sql_component(url_.engine)->connect(url_, deadline);
+    auto opened = connect_sql_(deadline);
     SEAWALL_RETURN_IF_FAILED(opened);
     slot.sql = std::move(*opened);
   }
@@ -149,7 +162,7 @@ Failure Backend::named(Failure failure) const {
 
 Answer<Borrowed> Access::enter(const Transaction& transaction, const Schema& schema,
                                const Context& context) {
-  const auto deadline = deadline_for(context, transaction.timeout_);
+  const auto deadline = deadline_for(context, transaction.timeout_, transaction.clock_);
   SEAWALL_RETURN_IF_FAILED(deadline);
   const Borrowed borrowed{*transaction.sql_, *deadline, transaction.timeout_};
   if (!borrowed.sql.usable()) {

@@ -25,12 +25,20 @@ namespace seawall::store {
 class Backend {
  public:
   explicit Backend(const StoreOptions& options);
+  /// Of a SQLite database in memory, which keeps its contents from one `connect` to the next.
+  Backend(std::function<std::unique_ptr<Sql>()> connect, Clock clock);
 
   [[nodiscard]] const Url& url() const noexcept { return url_; }
   [[nodiscard]] Duration timeout() const noexcept { return timeout_; }
   [[nodiscard]] int connections() const noexcept { return connections_; }
   /// For a call that starts now.
   [[nodiscard]] TimePoint deadline() const noexcept { return deadline_in(timeout_); }
+  /// The same on behalf of `context`, as `deadline_for`.
+  [[nodiscard]] Answer<TimePoint> deadline(const Context& context) const {
+    return deadline_for(context, timeout_, clock_);
+  }
+  /// That of its users. Only a store in memory can have a manual one.
+  [[nodiscard]] const Clock& clock() const noexcept { return clock_; }
   [[nodiscard]] bool speaks_sql() const noexcept {
     return url_.engine == Engine::sqlite || url_.engine == Engine::postgres;
   }
@@ -80,6 +88,8 @@ class Backend {
   Url url_;
   Duration timeout_;
   int connections_;
+  Clock clock_;
+  std::function<Answer<std::unique_ptr<Sql>>(TimePoint deadline)> connect_sql_;
   Pool<Slot> pool_;
   library::PerProcess<PendingWrites> pending_writes_{
       [] { return std::make_unique<PendingWrites>(); }};

@@ -7,6 +7,7 @@
 #include <poll.h>
 
 #include "base/time.hpp"
+#include "library/access.hpp"
 
 namespace seawall::store {
 
@@ -14,14 +15,18 @@ TimePoint now() noexcept { return std::chrono::steady_clock::now(); }
 
 TimePoint deadline_in(Duration timeout) noexcept { return engine::after(now(), timeout); }
 
-Answer<TimePoint> deadline_for(const Context& context, Duration timeout) {
+bool is_manual(const Clock& clock) noexcept { return detail::Access::manual(clock) != nullptr; }
+
+Answer<TimePoint> deadline_for(const Context& context, Duration timeout, const Clock& clock) {
   if (context.stop.stop_requested()) {
     return Failure{Cause::unavailable, "the request was cancelled before the store was called"};
   }
-  if (context.deadline <= now()) {
+  if (context.deadline <= clock.now()) {
     return Failure{Cause::unavailable, "the request's deadline passed before the store was called"};
   }
-  return std::min<TimePoint>(context.deadline, deadline_in(timeout));
+  // A manual clock stands still during the call, so its deadline cannot pass.
+  return std::min(is_manual(clock) ? engine::never : TimePoint{context.deadline},
+                  deadline_in(timeout));
 }
 
 std::int64_t in_milliseconds(Duration span) noexcept {

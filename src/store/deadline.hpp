@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include <seawall/clock.hpp>
 #include <seawall/context.hpp>
 #include <seawall/store/answer.hpp>
 #include <seawall/units.hpp>
@@ -13,8 +14,12 @@ namespace seawall::store {
 
 [[nodiscard]] TimePoint deadline_in(Duration timeout) noexcept;
 
-/// For a call that starts now on behalf of `context`. Fails if that is stopped or out of time.
-[[nodiscard]] Answer<TimePoint> deadline_for(const Context& context, Duration timeout);
+[[nodiscard]] bool is_manual(const Clock& clock) noexcept;
+
+/// For a call that starts now on behalf of `context`, whose deadline is a time of `clock`. Fails if
+/// that is stopped or out of time. The result is a time of the steady clock.
+[[nodiscard]] Answer<TimePoint> deadline_for(const Context& context, Duration timeout,
+                                             const Clock& clock);
 
 /// Rounded up. `off` is over a century, and can still be added to a time.
 [[nodiscard]] std::int64_t in_milliseconds(Duration span) noexcept;

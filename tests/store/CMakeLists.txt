@@ -17,7 +17,7 @@ add_subdirectory(lease)
 
 # One test to CTest, so that all of its cases share one set of servers. The proxy's test of
 # idempotency keys needs them too.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp idempotency/*.cpp rate/*.cpp
+file(GLOB sources CONFIGURE_DEPENDS *.cpp idempotency/*.cpp rate/*.cpp sqlite/*.cpp
   ../proxy/idempotency/idempotent_exchange_test.cpp)
 add_executable(store_tests ${sources})
 seawall_compile_options(store_tests)

@@ -7,6 +7,7 @@
 
 #include <seawall/store.hpp>
 
+#include "store/lease/engine.hpp"
 #include "support/child.hpp"
 #include "support/folder.hpp"
 
@@ -66,6 +67,18 @@ TEST_F(DefaultStore, RespectsTheHoldersAndTokensOfTheFileInTheWorkingDirectory) 
     EXPECT_EQ(file_only.acquire("job").error().cause, Cause::taken);
     EXPECT_EQ(*seventh.release(), Release::released);
     EXPECT_EQ(leases_in(second).acquire("job").value().token(), 8);
+  });
+}
+
+TEST_F(DefaultStore, ListsAJobOnceAndForgetsItInBothFiles) {
+  in_child([&] {
+    (void)leases_in(first);
+    const auto engine = lease_engine(Store{});
+    const TimePoint deadline = std::chrono::steady_clock::now() + 1min;
+    engine->mark_done("job", "monday", deadline).value();
+    EXPECT_THAT(*engine->done_jobs("job", deadline), testing::ElementsAre("monday"));
+    EXPECT_TRUE(*engine->forget("job", "monday", deadline));
+    EXPECT_FALSE(*engine->is_done("job", "monday", deadline));
   });
 }
 

@@ -104,6 +104,48 @@ TEST_F(InARequest, ARefusalWhileReconcilingLeavesTheKeyUnknown) {
       KeyStatus::unknown);
 }
 
+TEST_F(InARequest, AGuardedCallsValueIsTheResult) {
+  struct Response {
+    std::string body;
+  };
+  const auto replayed = [&](const char* key, const auto& function) {
+    EXPECT_FALSE(run_once(store, {key}, {[&] { return working.call(function); }})->error);
+    const Once repeat = *run_once(store, {key}, pays);
+    EXPECT_EQ(repeat.status, KeyStatus::replayed);
+    return repeat.result;
+  };
+  EXPECT_EQ(replayed("text", [] { return std::string{"receipt"}; }), "receipt");
+  EXPECT_EQ(replayed("response", [] { return Response{"body"}; }), "body");
+  EXPECT_EQ(replayed("nothing", [] {}), "");
+}
+
+TEST_F(InARequest, AGuardedCallThatIsRefusedFreesTheKeyAndSaysWhy) {
+  const Once refused = *run_once(store, {"k"}, {[&] { return closed.call([] {}); }});
+  EXPECT_EQ(refused.status, KeyStatus::not_done);
+  EXPECT_EQ(refused.error.value_or(Error{}).reason, Reason::breaker_open);
+  EXPECT_EQ(run_once(store, {"k"}, pays)->status, KeyStatus::ran);
+}
+
+TEST_F(InARequest, AGuardedCallThatMayHaveRunStaysUnknownUntilOneReconcilesIt) {
+  const auto lost = [&] { return working.call([] { throw std::runtime_error{"reset"}; }); };
+  const auto refused = [&] { return closed.call([] {}); };
+  const auto found = [&] { return working.call([] { return std::string{"found"}; }); };
+  const Once first = *run_once(store, {"k"}, {lost});
+  EXPECT_EQ(first.status, KeyStatus::unknown);
+  EXPECT_TRUE(first.error.value_or(Error{}).may_have_run);
+  EXPECT_EQ(run_once(store, {"k"}, pays)->status, KeyStatus::unknown);
+  EXPECT_EQ(run_once(store, {"k"}, {pays.perform, refused})->status, KeyStatus::unknown);
+  EXPECT_EQ(run_once(store, {"k"}, {pays.perform, found})->result, "found");
+}
+
+TEST_F(InARequest, AGuardedCallThatIsRefusedAfterOneThatRanLeavesTheKeyUnknown) {
+  const auto charge_twice = [&] {
+    working.call([] {}).value();
+    return closed.call([] {});
+  };
+  EXPECT_EQ(run_once(store, {"k"}, {charge_twice})->status, KeyStatus::unknown);
+}
+
 TEST_F(InARequest, NothingIsDoneForARequestThatIsOver) {
   std::stop_source cancelled;
   cancelled.request_stop();

@@ -1,12 +1,17 @@
 // Does a thing once for each key, and gives every repeat the first result. SQLite or PostgreSQL.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <type_traits>
 #include <utility>
 
 #include <seawall/context.hpp>
+#include <seawall/result.hpp>
 #include <seawall/store/answer.hpp>
 #include <seawall/store/store.hpp>
 #include <seawall/text.hpp>
@@ -38,6 +43,8 @@ struct Once {
   KeyStatus status = KeyStatus::not_done;
   /// What the work returned, if it is `done()`.
   std::string result{};
+  /// Why it is `not_done` or `unknown`, if the effect returned a guarded call's failure.
+  std::optional<Error> error{};
 
   [[nodiscard]] bool done() const noexcept {
     return status == KeyStatus::ran || status == KeyStatus::replayed;
@@ -62,6 +69,26 @@ Answer<Once> run_once(const Transaction& transaction, const IdempotencyKey& key,
 struct Finding {
   enum class Kind : std::uint8_t { unknown, happened, did_not_happen };
 
+  Finding() = default;
+  Finding(Kind found, std::string recorded = {}) : kind(found), result(std::move(recorded)) {}
+
+  /// What a guarded call shows. A success has happened, and its result is the value, which is a
+  /// string, a response with a string as its `body`, or nothing. A failure is unknown, unless
+  /// `run_once` can tell that nothing ran.
+  template <class T>
+  Finding(const Result<T>& call) : kind(call.ok() ? Kind::happened : Kind::unknown) {
+    if (!call.ok()) {
+      error = call.error();
+    } else if constexpr (std::convertible_to<T, std::string_view>) {
+      result = std::string_view{*call};
+    } else if constexpr (requires { std::string_view{call->body}; }) {
+      result = std::string_view{call->body};
+    } else {
+      static_assert(std::is_void_v<T>,
+                    "a key's result is stored as a string: return one from the guarded function");
+    }
+  }
+
   /// `result` is what repeats get. A definite refusal, such as a declined card, is a result too.
   [[nodiscard]] static Finding happened(std::string result) {
     return {Kind::happened, std::move(result)};
@@ -72,12 +99,15 @@ struct Finding {
 
   Kind kind = Kind::unknown;
   std::string result{};
+  /// That of a guarded call that failed.
+  std::optional<Error> error{};
 };
 
 struct Effect {
-  /// Makes the effect happen. An exception passes through, and leaves the outcome unknown. But a
-  /// guard's error whose `may_have_run` is false frees the key, unless an earlier guarded call that
-  /// is not repeatable made an attempt. So let no unguarded effect come before a guarded call.
+  /// Makes the effect happen. It may return a guarded call's `Result`. An exception passes through,
+  /// and leaves the outcome unknown. But a guard's error, returned or thrown, whose `may_have_run`
+  /// is false frees the key, unless an earlier guarded call that is not repeatable made an attempt.
+  /// So let no unguarded effect come before a guarded call.
   std::function<Finding()> perform{};
   /// Finds out what became of an attempt whose outcome is unknown; after `did_not_happen`,
   /// `perform` runs again. Where the other side deduplicates by the same key, it can repeat the

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include <seawall/clock.hpp>
 #include <seawall/context.hpp>
 #include <seawall/store/answer.hpp>
 #include <seawall/store/store.hpp>
@@ -133,6 +134,7 @@ class Leases {
   std::string owner_;
   Duration ttl_;
   Duration timeout_;
+  Clock clock_;
 };
 
 }  // namespace seawall::store

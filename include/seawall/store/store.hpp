@@ -3,7 +3,9 @@
 
 #include <memory>
 #include <string>
+#include <utility>
 
+#include <seawall/clock.hpp>
 #include <seawall/store/answer.hpp>
 #include <seawall/units.hpp>
 
@@ -39,6 +41,10 @@ class Store {
 
  private:
   friend struct Access;
+  friend class MemoryStore;
+
+  Store(std::in_place_t /*tag*/, std::shared_ptr<Backend> backend) noexcept
+      : backend_(std::move(backend)) {}
 
   std::shared_ptr<Backend> backend_;
 };
@@ -47,8 +53,9 @@ class Store {
 /// itself. After any `Failure` it must roll back. As thread-safe as the connection is.
 class Transaction {
  public:
-  /// Begin with `BEGIN IMMEDIATE`. Waits are bounded by the connection's own busy timeout.
-  explicit Transaction(sqlite3* connection);
+  /// Begin with `BEGIN IMMEDIATE`. Waits are bounded by the connection's own busy timeout. In a
+  /// test, a `ManualClock` decides when keys expire and deadlines pass.
+  explicit Transaction(sqlite3* connection, Clock clock = {});
   /// A call that outlasts `timeout` breaks the connection, which rolls the transaction back.
   /// `PQreset` mends it.
   explicit Transaction(pg_conn* connection, Duration timeout = std::chrono::seconds{2});
@@ -58,6 +65,7 @@ class Transaction {
 
   std::shared_ptr<Sql> sql_;
   Duration timeout_ = off;
+  Clock clock_;
 };
 
 }  // namespace seawall::store

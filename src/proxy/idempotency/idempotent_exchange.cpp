@@ -211,7 +211,7 @@ AtMostOnce::Step IdempotentExchange::step_after(const store::Answer<ClaimResult>
 
 void IdempotentExchange::settle(Finding::Kind kind) {
   call_.cancel();
-  Finding finding{.kind = kind};
+  Finding finding{kind};
   if (kind == Finding::Kind::happened) {
     const DetachedCall::Response& response = call_.response();
     finding.result = response.too_large ? response.reply.without_body().for_replay()

@@ -116,6 +116,25 @@ class EtcdLeases final : public LeaseEngine {
     return {};
   }
 
+  Answer<std::vector<std::string>> done_jobs(std::string_view name, TimePoint deadline) override {
+    const std::string prefix = jobs_of(name);
+    Json request = keys_under(prefix);
+    request.update(Json{{"sort_target", "CREATE"}, {"sort_order", "DESCEND"}});
+    const auto found = range(request, deadline);
+    SEAWALL_RETURN_IF_FAILED(found);
+    std::vector<std::string> jobs;
+    for (const Message& entry : (*found)["kvs"].elements()) {
+      jobs.push_back(entry["key"].bytes().erase(0, prefix.size()));
+    }
+    return jobs;
+  }
+
+  Answer<bool> forget(std::string_view name, std::string_view job, TimePoint deadline) override {
+    const auto reply =
+        call("kv/deleterange", one_key(jobs_of(name) + std::string{job}), Change::once, deadline);
+    return reply ? Answer<bool>{(*reply)["deleted"].number() > 0} : reply.error();
+  }
+
  private:
   [[nodiscard]] std::string jobs_of(std::string_view name) const {
     return jobs_ + std::string{name} + '\n';

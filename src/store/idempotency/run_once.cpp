@@ -111,7 +111,11 @@ class HeldKey {
   Finding perform(const std::function<Finding()>& function) {
     const library::EffectWatch watch;
     try {
-      return function();
+      Finding finding = function();
+      if (finding.error && watch.nothing_ran(std::make_exception_ptr(CallFailed{*finding.error}))) {
+        finding.kind = Finding::Kind::did_not_happen;
+      }
+      return finding;
     } catch (...) {
       const bool free = watch.nothing_ran(std::current_exception());
       (void)end(free ? Finding::did_not_happen() : Finding::unknown(), KeyStatus::unknown);
@@ -134,9 +138,9 @@ class HeldKey {
       case Finding::Kind::happened:
         return Once{status, std::move(settlement.finding.result)};
       case Finding::Kind::did_not_happen:
-        return Once{KeyStatus::not_done};
+        return Once{.status = KeyStatus::not_done, .error = settlement.finding.error};
       default:
-        return Once{KeyStatus::unknown};
+        return Once{.status = KeyStatus::unknown, .error = settlement.finding.error};
     }
   }
 
@@ -195,7 +199,7 @@ Answer<Once> run_once(const Store& store, const IdempotencyKey& key, const Effec
   claim->finish_within = effect.finish_within;
   claim->reconciles = effect.reconcile != nullptr;
 
-  const auto claim_by = deadline_for(context, backend.timeout());
+  const auto claim_by = backend.deadline(context);
   SEAWALL_RETURN_IF_FAILED(claim_by);
   HeldKey held{backend, std::move(*claim)};
   auto claim_result = held.begin(*claim_by);
@@ -205,7 +209,7 @@ Answer<Once> run_once(const Store& store, const IdempotencyKey& key, const Effec
     if (earlier.kind != Finding::Kind::did_not_happen) {
       return held.end(std::move(earlier), KeyStatus::replayed);
     }
-    const auto extend_by = deadline_for(context, backend.timeout());
+    const auto extend_by = backend.deadline(context);
     if (!extend_by) {
       return held.end(std::move(earlier), KeyStatus::not_done);
     }

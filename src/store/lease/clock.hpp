@@ -3,6 +3,9 @@
 
 #include <ctime>
 
+#include <seawall/clock.hpp>
+
+#include "store/deadline.hpp"
 #include "store/lease/schedule.hpp"
 
 namespace seawall::store {
@@ -12,6 +15,11 @@ namespace seawall::store {
   timespec now{};
   clock_gettime(CLOCK_BOOTTIME, &now);
   return std::chrono::seconds{now.tv_sec} + std::chrono::nanoseconds{now.tv_nsec};
+}
+
+/// A manual clock is never suspended, and stands in for that one.
+[[nodiscard]] inline Uptime uptime(const Clock& clock) noexcept {
+  return is_manual(clock) ? clock.now().time_since_epoch() : uptime();
 }
 
 /// Timed waits use the steady clock, so after this long they look at `uptime` again.

@@ -4,6 +4,8 @@
 #include <array>
 #include <cstdlib>
 #include <filesystem>
+#include <iterator>
+#include <set>
 #include <stdexcept>
 #include <utility>
 
@@ -105,6 +107,22 @@ class DefaultLeases final : public LeaseEngine {
   Answer<void> mark_done(std::string_view name, std::string_view job, TimePoint deadline) override {
     const auto marked = users_->mark_done(name, job, deadline);
     return marked ? local_->mark_done(name, job, deadline) : marked;
+  }
+
+  Answer<std::vector<std::string>> done_jobs(std::string_view name, TimePoint deadline) override {
+    auto all = users_->done_jobs(name, deadline);
+    const auto local = all ? local_->done_jobs(name, deadline) : all.error();
+    SEAWALL_RETURN_IF_FAILED(local);
+    const std::set<std::string> listed{all->begin(), all->end()};
+    std::ranges::copy_if(*local, std::back_inserter(*all),
+                         [&](const std::string& job) { return !listed.contains(job); });
+    return all;
+  }
+
+  Answer<bool> forget(std::string_view name, std::string_view job, TimePoint deadline) override {
+    const auto users = users_->forget(name, job, deadline);
+    const auto local = users ? local_->forget(name, job, deadline) : users;
+    return local && !*local ? users : local;
   }
 
  private:

@@ -53,6 +53,10 @@ class LeaseEngine {
   virtual Answer<bool> is_done(std::string_view name, std::string_view job, TimePoint deadline) = 0;
   virtual Answer<void> mark_done(std::string_view name, std::string_view job,
                                  TimePoint deadline) = 0;
+  /// The newest first.
+  virtual Answer<std::vector<std::string>> done_jobs(std::string_view name, TimePoint deadline) = 0;
+  /// Says whether the job was marked as done.
+  virtual Answer<bool> forget(std::string_view name, std::string_view job, TimePoint deadline) = 0;
 };
 
 [[nodiscard]] std::string new_acquire_id();

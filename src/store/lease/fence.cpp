@@ -6,6 +6,7 @@
 
 #include "store/backend.hpp"
 #include "store/lease/names.hpp"
+#include "store/lease/schemas.hpp"
 #include "store/return_if_failed.hpp"
 
 namespace seawall::store {
@@ -27,7 +28,8 @@ constexpr std::string_view first_fence_tables = R"(
     PRIMARY KEY (resource, number),
     UNIQUE (resource, operation_id)))";
 constexpr std::array fence_migrations{Migration{first_fence_tables, first_fence_tables}};
-constexpr Schema fence_schema{"fences", fence_migrations};
+constexpr std::array<std::string_view, 2> fence_privileges{
+    "SELECT, INSERT, UPDATE ON seawall_fences", "SELECT, INSERT, DELETE ON seawall_operations"};
 
 enum class StepOrder : std::uint8_t { latest_wins, every_step };
 
@@ -122,6 +124,8 @@ Answer<Write> take_step(const Transaction& transaction, std::string_view resourc
 }
 
 }  // namespace
+
+const Schema fence_schema{"fences", fence_migrations, fence_privileges};
 
 std::string_view to_string(Write write) noexcept {
   constexpr std::array names{"applied", "duplicate", "stale", "gap"};

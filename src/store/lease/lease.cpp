@@ -10,6 +10,7 @@
 
 #include <seawall/store/lease.hpp>
 
+#include "base/time.hpp"
 #include "store/backend.hpp"
 #include "store/component.hpp"
 #include "store/lease/clock.hpp"
@@ -34,7 +35,10 @@ std::string this_process() {
   return std::string{host.data()} + ':' + std::to_string(getpid());
 }
 
-Duration poll_interval(Duration ttl) { return std::min<Duration>(ttl / 10, 500ms); }
+/// In real time. A manual clock may be moved at any moment, and its store is cheap to ask.
+Duration poll_interval(Duration ttl, const Clock& clock) {
+  return is_manual(clock) ? 1ms : std::min<Duration>(ttl / 10, 500ms);
+}
 
 /// False if it was stopped.
 bool pause(Duration span, const std::stop_token& stop) {
@@ -46,15 +50,15 @@ bool pause(Duration span, const std::stop_token& stop) {
 
 Answer<std::unique_ptr<LeaseRenewer>> try_acquire(const std::shared_ptr<LeaseEngine>& engine,
                                                   const LeaseClaim& claim, TimePoint deadline,
-                                                  Duration timeout) {
-  const Uptime sent = uptime();
+                                                  Duration timeout, const Clock& clock) {
+  const Uptime sent = uptime(clock);
   const auto grant = engine->acquire(claim, deadline);
   SEAWALL_RETURN_IF_FAILED(grant);
   const LeaseSchedule schedule{sent, grant->ttl};
-  if (!schedule.held(uptime())) {
+  if (!schedule.held(uptime(clock))) {
     return Failure{Cause::unknown, "the lease was granted too late to be used; raise its ttl"};
   }
-  return std::make_unique<LeaseRenewer>(engine, claim, *grant, schedule, timeout);
+  return std::make_unique<LeaseRenewer>(engine, claim, *grant, schedule, timeout, clock);
 }
 
 Answer<std::vector<Holder>> look_up_holders(const std::shared_ptr<LeaseEngine>& engine,
@@ -114,7 +118,10 @@ Answer<Release> Lease::release(const Context& context) {
 }
 
 Leases::Leases(const Store& store, const LeaseOptions& options)
-    : owner_(options.owner), ttl_(options.ttl), timeout_(Access::backend(store)->timeout()) {
+    : owner_(options.owner),
+      ttl_(options.ttl),
+      timeout_(Access::backend(store)->timeout()),
+      clock_(Access::backend(store)->clock()) {
   if (ttl_ < 100ms || ttl_ > 24h) {
     throw std::invalid_argument{"a lease's ttl must be from 100ms to 24h"};
   }
@@ -138,17 +145,17 @@ Answer<Lease> Leases::acquire(std::string_view name, const AcquireOptions& optio
       .ttl = ttl_};
   SEAWALL_RETURN_IF_FAILED(check_name("a lease's name", name));
   SEAWALL_RETURN_IF_FAILED(check_name("an acquire id", claim.acquire_id));
-  const TimePoint give_up = deadline_in(options.wait);
+  const TimePoint give_up = seawall::engine::after(clock_.now(), options.wait);
   std::stop_source stop;
   const std::stop_callback on_own_stop{options.stop, [&] { stop.request_stop(); }};
   const std::stop_callback on_request_stop{context.stop, [&] { stop.request_stop(); }};
   std::optional<Failure> last;
   while (true) {
-    const auto deadline = deadline_for(context, timeout_);
+    const auto deadline = deadline_for(context, timeout_, clock_);
     if (!deadline) {
       return last.value_or(deadline.error());
     }
-    auto renewer = try_acquire(engine, claim, *deadline, timeout_);
+    auto renewer = try_acquire(engine, claim, *deadline, timeout_, clock_);
     if (renewer) {
       return Lease{std::move(*renewer)};
     }
@@ -157,10 +164,10 @@ Answer<Lease> Leases::acquire(std::string_view name, const AcquireOptions& optio
     if (last && last->cause == Cause::unknown && failure.cause == Cause::unavailable) {
       failure.cause = Cause::unknown;
     }
-    if (failure.cause == Cause::refused || now() >= give_up ||
-        !pause(
-            std::min(poll_interval(ttl_), std::min<TimePoint>(give_up, context.deadline) - now()),
-            stop.get_token())) {
+    if (failure.cause == Cause::refused || clock_.now() >= give_up ||
+        !pause(std::min(poll_interval(ttl_, clock_),
+                        std::min<TimePoint>(give_up, context.deadline) - clock_.now()),
+               stop.get_token())) {
       return failure;
     }
     last = std::move(failure);
@@ -170,7 +177,7 @@ Answer<Lease> Leases::acquire(std::string_view name, const AcquireOptions& optio
 Answer<void> Leases::lead(std::string_view name, const std::stop_token& stop,
                           const std::function<void(const Lease&)>& term) const {
   // After a term it waits two poll intervals, so that every other candidate gets to try first.
-  for (Duration rest{}; pause(rest, stop); rest = 2 * poll_interval(ttl_)) {
+  for (Duration rest{}; pause(rest, stop); rest = 2 * poll_interval(ttl_, clock_)) {
     const auto lease = acquire(name, {.wait = off, .stop = stop});
     if (!lease && lease.error().cause == Cause::refused) {
       return lease.error();
@@ -185,13 +192,13 @@ Answer<void> Leases::lead(std::string_view name, const std::stop_token& stop,
 
 Answer<std::optional<Holder>> Leases::holder(std::string_view name, const Context& context) const {
   SEAWALL_RETURN_IF_FAILED(check_name("a lease's name", name));
-  const auto found = look_up_holders(engine_, name, deadline_for(context, timeout_));
+  const auto found = look_up_holders(engine_, name, deadline_for(context, timeout_, clock_));
   SEAWALL_RETURN_IF_FAILED(found);
   return found->empty() ? std::nullopt : std::optional{found->front()};
 }
 
 Answer<std::vector<Holder>> Leases::holders(const Context& context) const {
-  return look_up_holders(engine_, {}, deadline_for(context, timeout_));
+  return look_up_holders(engine_, {}, deadline_for(context, timeout_, clock_));
 }
 
 }  // namespace seawall::store

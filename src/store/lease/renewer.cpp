@@ -4,6 +4,7 @@
 #include <system_error>
 #include <utility>
 
+#include "library/access.hpp"
 #include "library/background_thread.hpp"
 #include "store/deadline.hpp"
 #include "store/lease/clock.hpp"
@@ -12,14 +13,21 @@
 namespace seawall::store {
 
 LeaseRenewer::LeaseRenewer(std::shared_ptr<LeaseEngine> engine, LeaseClaim claim, Grant grant,
-                           LeaseSchedule schedule, Duration timeout)
+                           LeaseSchedule schedule, Duration timeout, Clock clock)
     : engine_(std::move(engine)),
       claim_(std::move(claim)),
       grant_(grant),
       timeout_(timeout),
-      schedule_(schedule),
-      watch_thread_(library::background_thread([this] { watch(); })),
-      renew_thread_(library::background_thread([this] { renew(); })) {}
+      clock_(std::move(clock)),
+      schedule_(schedule) {
+  if (auto* time = detail::Access::manual(clock_)) {
+    manual_watch_.emplace(*time, static_cast<Waker&>(*this));
+    wake();  // Another thread may have moved the clock since the grant.
+  } else {
+    watch_thread_ = library::background_thread([this] { watch(); });
+    renew_thread_ = library::background_thread([this] { renew(); });
+  }
+}
 
 LeaseRenewer::~LeaseRenewer() {
   if (!release_tried_) {
@@ -41,7 +49,7 @@ bool LeaseRenewer::held() {
     return false;
   }
   const std::lock_guard lock{mutex_};
-  return schedule_.held(uptime());
+  return schedule_.held(uptime(clock_));
 }
 
 Duration LeaseRenewer::remaining() const {
@@ -49,7 +57,7 @@ Duration LeaseRenewer::remaining() const {
     return Duration::zero();
   }
   const std::lock_guard lock{mutex_};
-  return schedule_.remaining(uptime());
+  return schedule_.remaining(uptime(clock_));
 }
 
 Answer<bool> LeaseRenewer::release(const Context& context) {
@@ -64,7 +72,7 @@ Answer<bool> LeaseRenewer::release(const Context& context) {
   }
   changed_.notify_all();
   ask_to_stop();
-  const auto deadline = deadline_for(context, timeout_);
+  const auto deadline = deadline_for(context, timeout_, clock_);
   SEAWALL_RETURN_IF_FAILED(deadline);
   {
     // A renewal that ended after the release would put the soft lock back.
@@ -76,31 +84,48 @@ Answer<bool> LeaseRenewer::release(const Context& context) {
 
 void LeaseRenewer::renew() {
   std::unique_lock lock{mutex_};
-  for (Uptime sent = uptime(); schedule_.held(sent); sent = uptime()) {
+  for (Uptime sent = uptime(clock_); schedule_.held(sent); sent = uptime(clock_)) {
     if (sent < schedule_.next_renewal()) {
       sleep_until(lock, schedule_.next_renewal());
-      continue;
-    }
-    const TimePoint deadline = deadline_in(std::min(timeout_, schedule_.renewal_timeout(sent)));
-    renewing_ = true;
-    lock.unlock();
-    const auto alive = engine_->renew(claim_, grant_, deadline);
-    lock.lock();
-    renewing_ = false;
-    if (!alive) {
-      schedule_.unanswered(sent);
-    } else if (*alive) {
-      schedule_.renewed(sent, uptime());
     } else {
-      schedule_.end();
+      renew_once(lock, sent);
     }
-    changed_.notify_all();
+  }
+}
+
+void LeaseRenewer::renew_once(std::unique_lock<std::mutex>& lock, Uptime sent) {
+  const Duration allowed = is_manual(clock_) ? timeout_ : schedule_.renewal_timeout(sent);
+  const TimePoint deadline = deadline_in(std::min(timeout_, allowed));
+  renewing_ = true;
+  lock.unlock();
+  const auto alive = engine_->renew(claim_, grant_, deadline);
+  lock.lock();
+  renewing_ = false;
+  if (!alive) {
+    schedule_.unanswered(sent);
+  } else if (*alive) {
+    schedule_.renewed(sent, uptime(clock_));
+  } else {
+    schedule_.end();
+  }
+  changed_.notify_all();
+}
+
+// Renewing at every step makes the loss of a lease depend on the length of that step alone.
+void LeaseRenewer::wake() noexcept {
+  std::unique_lock lock{mutex_};
+  if (schedule_.held(uptime(clock_))) {
+    renew_once(lock, uptime(clock_));
+  }
+  if (!schedule_.held(uptime(clock_))) {
+    lock.unlock();
+    ask_to_stop();
   }
 }
 
 void LeaseRenewer::watch() {
   std::unique_lock lock{mutex_};
-  while (schedule_.held(uptime())) {
+  while (schedule_.held(uptime(clock_))) {
     sleep_until(lock, schedule_.step_down());
   }
   lock.unlock();
@@ -125,7 +150,7 @@ void LeaseRenewer::stop_in_child() noexcept {
 }
 
 void LeaseRenewer::sleep_until(std::unique_lock<std::mutex>& lock, Uptime until) {
-  changed_.wait_for(lock, std::min(until - uptime(), longest_sleep));
+  changed_.wait_for(lock, std::min(until - uptime(clock_), longest_sleep));
 }
 
 }  // namespace seawall::store

@@ -64,6 +64,12 @@ class SoftLocked final : public LeaseEngine {
   Answer<void> mark_done(std::string_view name, std::string_view job, TimePoint deadline) override {
     return engine_->mark_done(name, job, deadline);
   }
+  Answer<std::vector<std::string>> done_jobs(std::string_view name, TimePoint deadline) override {
+    return engine_->done_jobs(name, deadline);
+  }
+  Answer<bool> forget(std::string_view name, std::string_view job, TimePoint deadline) override {
+    return engine_->forget(name, job, deadline);
+  }
 
  private:
   /// The text that the script returns, or nothing if Redis fails. A silent Redis gets only a small

@@ -8,6 +8,7 @@
 #include "store/backend.hpp"
 #include "store/lease/clock.hpp"
 #include "store/lease/engine.hpp"
+#include "store/lease/schemas.hpp"
 #include "store/return_if_failed.hpp"
 
 namespace seawall::store {
@@ -27,15 +28,21 @@ constexpr std::string_view first_lease_tables = R"(
     number BIGINT NOT NULL,
     PRIMARY KEY (lease, job)))";
 constexpr std::array lease_migrations{Migration{first_lease_tables, first_lease_tables}};
-constexpr Schema lease_schema{"leases", lease_migrations};
+constexpr std::array<std::string_view, 2> lease_privileges{
+    "SELECT, INSERT, UPDATE ON seawall_leases", "SELECT, INSERT, DELETE ON seawall_jobs"};
 
 /// The store's clock, as SQL. PostgreSQL's is the server's. SQLite has no server, so its clock is
 /// the time since this boot of the host, which nobody can set.
 struct StoreClock {
   std::string boot;
   std::string now;
+  /// A real clock may be most of a millisecond off its reading, so a lease gets its last one too.
+  std::string outlasts = " >= ";
 
-  static Answer<StoreClock> of(const Sql& sql) {
+  static Answer<StoreClock> of(const Backend& backend, const Sql& sql) {
+    if (is_manual(backend.clock())) {
+      return StoreClock{"''", sql.clock(), " > "};
+    }
     if (sql.engine() == Engine::postgres) {
       return StoreClock{"''", sql.clock()};
     }
@@ -52,7 +59,7 @@ struct StoreClock {
 
   /// The condition that the row `l` has not expired.
   [[nodiscard]] std::string live() const {
-    return "(l.boot = " + boot + " AND l.expires_ms >= " + now + ")";
+    return "(l.boot = " + boot + " AND l.expires_ms" + outlasts + now + ")";
   }
 };
 
@@ -162,15 +169,37 @@ class SqlLeases final : public LeaseEngine {
     });
   }
 
+  Answer<std::vector<std::string>> done_jobs(std::string_view name, TimePoint deadline) override {
+    const auto rows = read(
+        [](const StoreClock&) -> std::string {
+          return "SELECT job FROM seawall_jobs WHERE lease = $1 ORDER BY number DESC";
+        },
+        {name}, deadline);
+    SEAWALL_RETURN_IF_FAILED(rows);
+    std::vector<std::string> jobs;
+    for (const Row& row : *rows) {
+      jobs.push_back(row.text(0));
+    }
+    return jobs;
+  }
+
+  Answer<bool> forget(std::string_view name, std::string_view job, TimePoint deadline) override {
+    return any_row(write(
+        [](const StoreClock&) -> std::string {
+          return "DELETE FROM seawall_jobs WHERE lease = $1 AND job = $2 RETURNING 1";
+        },
+        {name, job}, deadline));
+  }
+
  private:
   /// Called after any wait for a connection or for SQLite's write lock, so that its time is
   /// current.
   using Statement = std::string (*)(const StoreClock&);
   using Parameters = std::initializer_list<Parameter>;
 
-  static auto running(Statement statement, Parameters parameters, TimePoint deadline) {
-    return [=](Sql& sql) -> Answer<Rows> {
-      const auto clock = StoreClock::of(sql);
+  [[nodiscard]] auto running(Statement statement, Parameters parameters, TimePoint deadline) const {
+    return [=, this](Sql& sql) -> Answer<Rows> {
+      const auto clock = StoreClock::of(*backend_, sql);
       return clock ? sql.run(statement(*clock), parameters, deadline) : clock.error();
     };
   }
@@ -189,6 +218,8 @@ class SqlLeases final : public LeaseEngine {
 };
 
 }  // namespace
+
+const Schema lease_schema{"leases", lease_migrations, lease_privileges};
 
 std::unique_ptr<LeaseEngine> sql_lease_engine(std::shared_ptr<Backend> backend) {
   return std::make_unique<SqlLeases>(std::move(backend));

@@ -1,3 +1,5 @@
+#include "store/sqlite/connection.hpp"
+
 #include <algorithm>
 #include <cerrno>
 #include <stdexcept>
@@ -16,7 +18,7 @@
 namespace seawall::store {
 namespace {
 
-using Handle = std::unique_ptr<sqlite3, int (*)(sqlite3*)>;
+using Handle = std::shared_ptr<sqlite3>;
 using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 
 struct Binder {
@@ -85,7 +87,8 @@ Cause cause_of(int code, sqlite3* connection) {
 
 class Sqlite : public Sql {
  public:
-  explicit Sqlite(Handle handle) : handle_(std::move(handle)) {}
+  explicit Sqlite(Handle handle, Clock clock = {})
+      : handle_(std::move(handle)), clock_(std::move(clock)) {}
 
   [[nodiscard]] Engine engine() const noexcept override { return Engine::sqlite; }
   [[nodiscard]] bool in_transaction() const noexcept override {
@@ -93,6 +96,10 @@ class Sqlite : public Sql {
   }
   [[nodiscard]] bool usable() noexcept override { return true; }
   [[nodiscard]] std::string clock() const override {
+    if (is_manual(clock_)) {
+      // A manual clock starts at 0, which in the tables stands for a time that is past.
+      return std::to_string(1 + in_milliseconds(clock_.now().time_since_epoch()));
+    }
     return "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)";
   }
 
@@ -139,6 +146,7 @@ class Sqlite : public Sql {
   }
 
   Handle handle_;
+  Clock clock_;
   TimePoint deadline_{};
 };
 
@@ -205,11 +213,15 @@ Answer<std::unique_ptr<Sql>> connect(const Url& url, TimePoint deadline) {
 
 extern "C" const Component<Sql> seawall_sqlite{connect};
 
-Transaction::Transaction(sqlite3* connection) {
+std::unique_ptr<Sql> sqlite_connection(std::shared_ptr<sqlite3> handle, Clock clock) {
+  return std::make_unique<Sqlite>(std::move(handle), std::move(clock));
+}
+
+Transaction::Transaction(sqlite3* connection, Clock clock) : clock_(std::move(clock)) {
   if (connection == nullptr) {
     throw std::invalid_argument{"a transaction needs a connection"};
   }
-  sql_ = std::make_shared<Sqlite>(Handle{connection, [](sqlite3*) { return SQLITE_OK; }});
+  sql_ = sqlite_connection({connection, [](sqlite3*) {}}, clock_);
 }
 
 }  // namespace seawall::store
