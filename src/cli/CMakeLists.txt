@@ -3,7 +3,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 seawall_layer(cli STATIC SOURCES check.cpp demo.cpp drill.cpp keys.cpp proxy.cpp rehearsal.cpp
-  lease.cpp simulate.cpp watchdog.cpp file_watch.cpp
+  lease.cpp lease_admin.cpp schema.cpp simulate.cpp watchdog.cpp file_watch.cpp
   USES seawall_admin seawall_config seawall_process seawall_proxy seawall_rehearsal seawall::store fmt::fmt)
 target_link_libraries(seawall_cli PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(keys.cpp PROPERTIES COMPILE_OPTIONS -O0)
@@ -14,6 +14,7 @@ add_executable(seawall_program main.cpp
   usage/command_line.cpp
   usage/keys.cpp
   usage/lease.cpp
+  usage/schema.cpp
   usage/proxy.cpp
   usage/rehearsal.cpp)
 seawall_compile_options(seawall_program)

@@ -1,13 +1,13 @@
 #include "cli/keys.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
 #include <fmt/chrono.h>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "cli/flags.hpp"
+#include "cli/store_file.hpp"
 #include "config/http_text.hpp"
 #include "config/load.hpp"
 #include "config/quantities.hpp"
@@ -33,13 +33,9 @@ store::StoreOptions store_of(const KeysFlags& flags) {
   options.url = flags.config ? config::load(*flags.config).store
                              : parse_flag("--store", flags.store.value_or(options.url),
                                           config::parse_key_store);
-  // Opening would make an empty store, and a mistyped path would look like "no keys".
-  const store::Url url = store::parse_url(options.url);
-  if (url.engine == store::Engine::sqlite && !std::filesystem::exists(url.path)) {
-    throw std::runtime_error{url.shown +
-                             ": there is no such file; give --store or --config, or the "
-                             "STATE_DIRECTORY of a proxy that systemd runs"};
-  }
+  require_store_file(
+      options.url,
+      "; give --store or --config, or the STATE_DIRECTORY of a proxy that systemd runs");
   return options;
 }
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
-#include <filesystem>
 #include <future>
 #include <thread>
 
 #include <fmt/core.h>
 
+#include "base/time.hpp"
 #include "cli/flags.hpp"
 #include "cli/signals.hpp"
 #include "cli/watchdog.hpp"
@@ -17,8 +17,6 @@
 #include "store/backend.hpp"
 #include "store/lease/clock.hpp"
 #include "store/lease/engine.hpp"
-#include "store/lease/names.hpp"
-#include "store/url.hpp"
 
 namespace seawall::cli {
 namespace {
@@ -82,32 +80,55 @@ bool needs_forwarding(const siginfo_t& signal) {
   return signal.si_signo != 0 && signal.si_signo != SIGCHLD && !from_terminal;
 }
 
-void check_name(std::string_view what, const std::optional<std::string>& name) {
-  if (const auto checked = store::check_name(what, name.value_or("absent")); !checked) {
-    throw BadUsage{checked.error().message};
-  }
+/// What `timeout` exits with.
+constexpr auto out_of_time = static_cast<ExitStatus>(124);
+
+Duration duration_flag(std::string_view flag, const std::optional<std::string>& text,
+                       Duration absent) {
+  return text ? parse_flag(flag, *text, config::parse_duration) : absent;
+}
+
+ExitStatus status_flag(std::string_view flag, const std::optional<std::string>& text) {
+  const auto parse = [](std::string_view digits) { return config::parse_integer(digits, 0, 255); };
+  return text ? static_cast<ExitStatus>(parse_flag(flag, *text, parse)) : ExitStatus::failed;
 }
 
 /// The flags, checked. Nothing is connected to yet.
 struct LeaseRunOptions {
   explicit LeaseRunOptions(const LeaseFlags& flags) try
       : name(flags.name.value_or("")),
-        ttl(flags.ttl ? parse_flag("--ttl", *flags.ttl, config::parse_duration)
-                      : store::LeaseOptions{}.ttl),
+        ttl(duration_flag("--ttl", flags.ttl, store::LeaseOptions{}.ttl)),
+        wait_until(store::deadline_in(
+            duration_flag("--max-wait", flags.max_wait, flags.wait ? off : Duration::zero()))),
+        max_run(duration_flag("--max-run", flags.max_run, off)),
+        taken_status(status_flag("--taken-status", flags.taken_status)),
+        store_status(status_flag("--store-status", flags.store_status)),
         database({.url = flags.store}),
         leases(database, {.ttl = ttl,
                           .owner = flags.owner.value_or(""),
                           .soft_lock = flags.soft_lock
                                            ? std::optional{store::Store{{.url = *flags.soft_lock}}}
                                            : std::nullopt}) {
-    check_name("NAME", flags.name);
-    check_name("--once", flags.once);
+    check_names(flags);
+    if (max_run <= Duration::zero()) {
+      throw BadUsage{"--max-run must be more than zero; leave it out for no limit"};
+    }
   } catch (const std::invalid_argument& error) {
     throw BadUsage{error.what()};
   }
 
+  /// For a command that `failure` kept from starting.
+  [[nodiscard]] ExitStatus give_up(const store::Failure& failure) const {
+    say(failure.message);
+    return failure.cause == Cause::taken ? taken_status : store_status;
+  }
+
   std::string name;
   Duration ttl;
+  TimePoint wait_until;
+  Duration max_run;
+  ExitStatus taken_status;
+  ExitStatus store_status;
   store::Store database;
   store::Leases leases;
 };
@@ -151,14 +172,15 @@ class OnceRecord {
   std::unique_ptr<store::LeaseEngine> engine_;
 };
 
-Answer<Lease> acquire(const LeaseRunOptions& options, bool wait, const std::stop_token& stop) {
+Answer<Lease> acquire(const LeaseRunOptions& options, const std::stop_token& stop) {
   const std::string id = store::new_acquire_id();
   auto lease = options.leases.acquire(options.name, {.acquire_id = id});
-  if (lease || !wait || lease.error().cause == Cause::refused) {
+  const Duration wait = engine::between(store::now(), options.wait_until);
+  if (lease || wait == Duration::zero() || lease.error().cause == Cause::refused) {
     return lease;
   }
   say(lease.error().message + "; waiting");
-  return options.leases.acquire(options.name, {.wait = off, .stop = stop, .acquire_id = id});
+  return options.leases.acquire(options.name, {.wait = wait, .stop = stop, .acquire_id = id});
 }
 
 /// The signal that came first, or 0 if the answer did.
@@ -204,6 +226,10 @@ CommandRun supervise(Watchdog& watchdog, const Lease& lease, const CommandSignal
 
 ExitStatus conclude(const CommandRun& run, const OnceRecord& record) {
   const CommandEnding& ending = run.ending;
+  if (ending.timed_out) {
+    say("the command outlasted --max-run, so it was stopped");
+    return out_of_time;
+  }
   if (ending.cut_short) {
     say(ending.watchdog_died ? "the watchdog died, so the command was stopped"
                              : "the lease was in doubt, so the command was stopped");
@@ -226,50 +252,29 @@ ExitStatus conclude(const CommandRun& run, const OnceRecord& record) {
 ExitStatus run_under_lease(const LeaseFlags& flags) {
   const LeaseRunOptions options{flags};
   const CommandSignals signals;
-  Watchdog watchdog{flags.command, options.ttl, signals.inherited_mask(), flags.command_line};
+  Watchdog watchdog{flags.command, options.ttl, options.max_run, signals.inherited_mask(),
+                    flags.command_line};
   const OnceRecord record{options, flags.once};
   if (const auto done = record.done(); done && *done) {
     return record.skip();
   }
 
   std::stop_source stop;
-  auto answer =
-      std::async(std::launch::async, acquire, std::cref(options), flags.wait, stop.get_token());
+  auto answer = std::async(std::launch::async, acquire, std::cref(options), stop.get_token());
   if (const int signal = await(answer, signals); signal != 0) {
     stop.request_stop();
     return static_cast<ExitStatus>(128 + signal);
   }
-  const Lease lease = answer.get().value();
+  const Answer<Lease> lease = answer.get();
   // The last holder may have done it since the first look.
-  if (record.done().value()) {
+  const Answer<bool> done = lease ? record.done() : lease.error();
+  if (!done) {
+    return options.give_up(done.error());
+  }
+  if (*done) {
     return record.skip();
   }
-  return conclude(supervise(watchdog, lease, signals, options.ttl), record);
-}
-
-ExitStatus show_leases(const LeaseFlags& flags) {
-  const LeaseRunOptions options{flags};
-  // Opening would make an empty store, and a mistyped path would look like "no holders".
-  const store::Url url = store::parse_url(flags.store);
-  if (url.engine == store::Engine::sqlite && !std::filesystem::exists(url.path)) {
-    throw std::runtime_error{url.shown + ": there is no such file"};
-  }
-  std::vector<store::Holder> holders;
-  if (!flags.name) {
-    holders = options.leases.holders().value();
-  } else if (const auto holder = options.leases.holder(options.name).value()) {
-    holders.push_back(*holder);
-  }
-  std::size_t width = 4;
-  for (const auto& holder : holders) {
-    width = std::max(width, holder.name.size());
-  }
-  fmt::print("{:{}}  {:>10}  {:>10}  OWNER\n", "NAME", width, "TOKEN", "EXPIRES IN");
-  for (const auto& holder : holders) {
-    fmt::print("{:{}}  {:>10}  {:>9.1f}s  {}\n", holder.name, width, holder.token,
-               std::chrono::duration<double>{holder.remaining}.count(), holder.owner);
-  }
-  return ExitStatus::fine;
+  return conclude(supervise(watchdog, *lease, signals, options.ttl), record);
 }
 
 }  // namespace seawall::cli

@@ -30,6 +30,7 @@ ExitStatus run(int argc, char** argv) {
   add_rehearsal_commands(line);
   add_keys_commands(line);
   add_lease_commands(line);
+  add_schema_commands(line);
   // Last, since a command inherits the footer that its parent has when it is added.
   line.app().footer(std::string{where_scenarios_are} + overview);
   return line.run();

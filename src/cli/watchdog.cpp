@@ -41,9 +41,13 @@ constexpr auto watchdog_name = "lease-watchdog";
 /// The watchdog's own process.
 class WatchdogProcess {
  public:
-  WatchdogProcess(int channel, std::vector<std::string> command, Duration ttl,
+  WatchdogProcess(int channel, std::vector<std::string> command, Duration ttl, Duration max_run,
                   const sigset_t& signal_mask)
-      : channel_(channel), command_(std::move(command)), ttl_(ttl), signal_mask_(signal_mask) {
+      : channel_(channel),
+        command_(std::move(command)),
+        ttl_(ttl),
+        max_run_(max_run),
+        signal_mask_(signal_mask) {
     // Signals that are sent to the wrapper's process group must not reach the watchdog.
     setpgid(0, 0);
     sigset_t signals;
@@ -61,12 +65,16 @@ class WatchdogProcess {
       return {.cut_short = true};
     }
     spawn();
-    while (reap() && running_ != 0 && wrapper_alive_ && uptime() < step_down()) {
-      wait_until(step_down());
+    const Uptime started = uptime();
+    const Uptime time_up = started + std::min(max_run_, Uptime::max() - started);
+    const auto stop_at = [&] { return std::min(step_down(), time_up); };
+    while (reap() && running_ != 0 && wrapper_alive_ && uptime() < stop_at()) {
+      wait_until(stop_at());
     }
     const bool cut_short = running_ != 0;
+    const bool timed_out = cut_short && uptime() >= time_up;
     stop_everything();
-    return {.status = status_, .cut_short = cut_short};
+    return {.status = status_, .cut_short = cut_short, .timed_out = timed_out};
   }
 
  private:
@@ -139,6 +147,7 @@ class WatchdogProcess {
   int channel_;
   std::vector<std::string> command_;
   Duration ttl_;
+  Duration max_run_;
   sigset_t signal_mask_;
   pid_t wrapper_group_ = getpgrp();
   process::Descendants descendants_;
@@ -152,14 +161,14 @@ class WatchdogProcess {
 
 }  // namespace
 
-Watchdog::Watchdog(const std::vector<std::string>& command, Duration ttl,
+Watchdog::Watchdog(const std::vector<std::string>& command, Duration ttl, Duration max_run,
                    const sigset_t& signal_mask, std::span<char> command_line)
     : ttl_(ttl) {
   helper_ = process::fork_helper(watchdog_name, [&](int channel) {
     // A `pkill -f` that matches the wrapper's command line must not match the watchdog's.
     std::ranges::fill(command_line, '\0');
     std::string_view{watchdog_name}.copy(command_line.data(), command_line.size());
-    post(channel, WatchdogProcess{channel, command, ttl, signal_mask}.run());
+    post(channel, WatchdogProcess{channel, command, ttl, max_run, signal_mask}.run());
   });
 }
 

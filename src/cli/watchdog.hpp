@@ -17,10 +17,12 @@ namespace seawall::cli {
 struct CommandEnding {
   /// As a shell gives it: 128 plus the number of a fatal signal, 127 if there is no such command.
   int status = 0;
-  /// The command was stopped, or never started, because the lease or the watchdog was in doubt.
+  /// The command was stopped, or never started. Unless it says below why, the lease was in doubt.
   bool cut_short = false;
   /// It was cut short because the watchdog died.
   bool watchdog_died = false;
+  /// It was cut short because it had run for `max_run`.
+  bool timed_out = false;
 };
 
 /// A separate process that is the command's parent and adopts whatever the command leaves behind.
@@ -29,10 +31,11 @@ struct CommandEnding {
 /// killed. If the watchdog is paused or killed, this process kills the command itself.
 class Watchdog {
  public:
-  /// Forks, so the process must have no other thread yet. The command will get `signal_mask`.
+  /// Forks, so the process must have no other thread yet. The command will get `signal_mask`, and
+  /// is stopped `max_run` after its start.
   /// The watchdog overwrites its copy of `command_line`, the memory of this process's arguments.
-  Watchdog(const std::vector<std::string>& command, Duration ttl, const sigset_t& signal_mask,
-           std::span<char> command_line);
+  Watchdog(const std::vector<std::string>& command, Duration ttl, Duration max_run,
+           const sigset_t& signal_mask, std::span<char> command_line);
   /// Kills whatever still runs.
   ~Watchdog();
   Watchdog(const Watchdog&) = delete;

@@ -65,5 +65,6 @@ void add_proxy_commands(CommandLine& line);
 void add_rehearsal_commands(CommandLine& line);
 void add_keys_commands(CommandLine& line);
 void add_lease_commands(CommandLine& line);
+void add_schema_commands(CommandLine& line);
 
 }  // namespace seawall::cli

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include <gtest/gtest.h>
+#include <nlohmann/json.hpp>
 
 #include <seawall/store/fence.hpp>
 
@@ -107,6 +108,70 @@ TEST_F(LeaseRun, KeepsOthersOutShowsTheHolderAndHandsOverToAStandby) {
   EXPECT_EQ(standby.wait().out, "ran\n");
 }
 
+TEST_F(LeaseRun, TellsATakenLeaseAndAStoreThatFailsFromTheJobsOwnFailure) {
+  const auto status = [](const std::string& store, Words flags = {}) {
+    flags.insert(flags.end(), {"--taken-status=75", "--store-status=69"});
+    return script(store, "exit 1", std::move(flags)).wait().status;
+  };
+  const std::string away = PostgresServer::url(free_port());
+  EXPECT_EQ(status(url, {"--max-wait=1m"}), 1);
+  EXPECT_EQ(status(away), 69);
+  EXPECT_EQ(status(away, {"--max-wait=200ms", "--once=k"}), 69);
+  EXPECT_EQ(status(url + "/no/such/folder"), 69);
+  const auto held = Leases{Store{{.url = url}}, {.ttl = 1h}}.acquire("job", {.wait = 1min});
+  EXPECT_EQ(status(url), 75);
+  EXPECT_EQ(status(url, {"--wait", "--max-wait=200ms"}), 75);
+}
+
+TEST_F(LeaseRun, ABoundedWaitTakesALeaseThatComesFree) {
+  Lease held = Leases{Store{{.url = url}}, {.ttl = 1h}}.acquire("job", {.wait = 1min}).value();
+  auto standby = script(url, "echo ran", {"--max-wait=5m", "--ttl=3s"});
+  ASSERT_TRUE(standby.next_error_line().ends_with("waiting\n"));
+  EXPECT_TRUE(eventually([&] { return held.release().ok(); }));
+  EXPECT_EQ(standby.wait().out, "ran\n");
+}
+
+TEST_F(LeaseRun, AJobThatOutlastsItsLimitIsStoppedAndNotRecordedThoughItExitsCleanly) {
+  const auto late =
+      script(url, "trap 'exit 0' TERM; sleep 200 & wait", {"--once=k", "--max-run=300ms"}).wait();
+  EXPECT_EQ(late.err, "seawall: the command outlasted --max-run, so it was stopped\n");
+  EXPECT_EQ(late.status, 124);
+  const auto next = script(url, "echo ran", {"--once=k", "--max-run=5m"}).wait();
+  EXPECT_EQ(next.out, "ran\n");
+  EXPECT_EQ(next.status, 0);
+}
+
+TEST_F(LeaseRun, ShowPrintsJson) {
+  const Leases leases{Store{{.url = url}}, {.ttl = 1h, .owner = "\"me\""}};
+  const auto held = leases.acquire("job", {.wait = 1min});
+  const auto shown = nlohmann::json::parse(lease({"show", "--store", url, "--json"}).wait().out);
+  EXPECT_EQ(shown.at(0).at("name"), "job");
+  EXPECT_EQ(shown.at(0).at("owner"), "\"me\"");
+  EXPECT_EQ(shown.at(0).at("token"), 1);
+  EXPECT_NEAR(shown.at(0).at("expires_in_seconds").get<double>(), 3600, 600);
+  EXPECT_EQ(lease({"show", "other", "--store", url, "--json"}).wait().out, "[]\n");
+}
+
+TEST(OnceKeys, AreListedNewestFirstAndRunAgainOnceForgotten) {
+  for (const Engine engine : {Engine::sqlite, Engine::postgres, Engine::etcd}) {
+    const Site site{engine};
+    const auto run = [&](const std::string& key) {
+      return script(site.url(), "echo ran", {"--wait", "--once=" + key}).wait().out;
+    };
+    const auto forget = [&](const char* name) {
+      return lease({"forget", name, "--store", site.url(), "--once=-b"}).wait().status;
+    };
+    EXPECT_EQ(run("-b"), "ran\n");
+    EXPECT_EQ(run("a"), "ran\n");
+    EXPECT_EQ(lease({"keys", "job", "--store", site.url()}).wait().out, "a\n-b\n");
+    EXPECT_EQ(lease({"keys", "jo", "--store", site.url(), "--json"}).wait().out, "[]\n");
+    EXPECT_EQ(forget("other"), 1);
+    EXPECT_EQ(forget("job"), 0);
+    EXPECT_EQ(run("a"), "");
+    EXPECT_EQ(run("-b"), "ran\n");
+  }
+}
+
 TEST_F(LeaseRun, OnceRecordsOnlySuccess) {
   EXPECT_EQ(script(url, "exit 9", {"--once", "monday"}).wait().status, 9);
   EXPECT_EQ(script(url, "echo ran", {"--once", "monday"}).wait().out, "ran\n");
@@ -155,8 +220,10 @@ TEST_F(LeaseRun, OnceRunsOnOneOfManyHostsThatStartTogether) {
 }
 
 TEST_F(LeaseRun, ExplainsBadUsageAndRunsNothing) {
-  for (const Words& flags : {Words{"--ttl", "10"}, Words{"--ttl", "1ms"}, Words{"--once", ""},
-                             Words{"--soft-lock", url}, Words{"--wiat"}, Words{"--wait=1s"}}) {
+  for (const Words& flags :
+       {Words{"--ttl", "10"}, Words{"--ttl", "1ms"}, Words{"--once", ""}, Words{"--soft-lock", url},
+        Words{"--wiat"}, Words{"--wait=1s"}, Words{"--max-wait=1"}, Words{"--max-run=0s"},
+        Words{"--taken-status=256"}}) {
     const auto ending = script(url, "echo ran", flags).wait();
     EXPECT_EQ(ending.status, 2) << flags.front() << ending.err;
     EXPECT_EQ(ending.out, "");
