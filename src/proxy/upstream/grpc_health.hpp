@@ -1,4 +1,4 @@
-// The messages of grpc.health.v1, which are too small to need a protobuf library.
+// The messages of grpc.health.v1.
 #pragma once
 
 #include <string>
