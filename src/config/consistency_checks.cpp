@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string_view>
 #include <variant>
 
 #include <fmt/core.h>
@@ -9,6 +10,7 @@
 #include "base/time.hpp"
 #include "config/quantities.hpp"
 #include "config/routes.hpp"
+#include "net/address.hpp"
 
 namespace seawall::config {
 namespace {
@@ -19,14 +21,20 @@ using Warning = std::optional<std::string>;
 
 /// A route with what it inherits from its upstream.
 struct EffectiveRoute {
-  EffectiveRoute(const Config& config, const Route& route)
-      : guard(config.upstreams[route.upstream].guard),
+  EffectiveRoute(const Config& config, const Listener& its_listener, const Route& route)
+      : listener(its_listener),
+        settings(route),
+        upstream(config.upstreams[route.upstream]),
+        guard(upstream.guard),
         operation(route.operation),
         deadline(operation.deadline.value_or(guard.deadline)),
         attempt_timeout(operation.attempt_timeout.value_or(guard.attempt_timeout)),
         attempts(retries_of(config, route, "GET").attempts),
         limit(fixed_limit(config, route)) {}
 
+  const Listener& listener;
+  const Route& settings;
+  const Upstream& upstream;
   const GuardOptions& guard;
   const OperationOptions& operation;
   Duration deadline;
@@ -98,15 +106,51 @@ Warning bulkhead_below_rate(const EffectiveRoute& effective) {
       std::ceil(*rate * in_seconds(tolerated / 4) - 1e-9));
 }
 
+Warning key_can_be_forged(const EffectiveRoute& effective) {
+  for (const std::string_view header : {"X-Forwarded-For", "Forwarded"}) {
+    if (is_keyed_by(effective.settings, effective.upstream, header)) {
+      return fmt::format(
+          R"("key_header: {}" gives a client a new allowance for each value that it makes up; )"
+          R"(use "key: client_address", and list the front proxy in "trusted_peers")",
+          header);
+    }
+  }
+  return {};
+}
+
+bool is_for_this_host(const Address& address) {
+  const auto ip = net::parse_ip(address.host);
+  return !address.path.empty() || address.host == "localhost" || address.host == "::1" ||
+         (ip && net::Network{"127.0.0.0/8"}.contains(*ip));
+}
+
+Warning address_tells_no_clients_apart(const EffectiveRoute& effective) {
+  const Listener& listener = effective.listener;
+  if (!is_keyed_by(effective.settings, effective.upstream, client_address_key)) {
+    return {};
+  }
+  if (!trusts_anybody(listener) && is_for_this_host(listener.address)) {
+    return R"(all clients of a front proxy on this host share one "client_address"; list that )"
+           R"(proxy in "trusted_peers")";
+  }
+  const auto is_everybody = [](const std::string& network) { return network.ends_with("/0"); };
+  if (std::ranges::any_of(trusted_networks(listener), is_everybody) &&
+      !client_address_headers(listener).empty()) {
+    return R"(any client can choose its "client_address", because "trusted_peers" covers every )"
+           "address; list only the front proxies";
+  }
+  return {};
+}
+
 }  // namespace
 
 std::vector<std::string> warnings_on(const Config& config) {
   std::vector<std::string> warnings;
   for (const Listener& listener : config.listeners) {
     for (const Route& route : listener.routes) {
-      const EffectiveRoute effective{config, route};
-      for (const auto check :
-           {attempts_outlast_deadline, hedge_comes_too_late, bulkhead_below_rate}) {
+      const EffectiveRoute effective{config, listener, route};
+      for (const auto check : {attempts_outlast_deadline, hedge_comes_too_late, bulkhead_below_rate,
+                               key_can_be_forged, address_tells_no_clients_apart}) {
         if (const Warning warning = route.guarded ? check(effective) : Warning{}) {
           warnings.push_back(describe(config, route) + ": " + *warning);
         }

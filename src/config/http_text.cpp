@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
+#include <charconv>
 
 #include <fmt/core.h>
 
@@ -28,6 +30,20 @@ std::string bounded(std::string_view text) {
   return std::string{text};
 }
 
+std::string unescaped(std::string_view text) {
+  constexpr std::size_t escape_size = 3;
+  std::string plain;
+  while (!text.empty()) {
+    unsigned char byte = 0;
+    const char* end = text.data() + std::min(escape_size, text.size());
+    const bool escape = text.size() >= escape_size && text.front() == '%' &&
+                        std::from_chars(text.data() + 1, end, byte, 16).ptr == end;
+    plain += escape ? static_cast<char>(byte) : text.front();
+    text.remove_prefix(escape ? escape_size : 1);
+  }
+  return plain;
+}
+
 }  // namespace
 
 std::string parse_token(std::string_view text) {
@@ -51,6 +67,30 @@ std::string parse_settable_header(std::string_view text) {
     throw BadValue{"cannot be set, because the proxy writes the Seawall-* headers; remove it"};
   }
   return parse_token(text);
+}
+
+std::string parse_matchable_header(std::string_view text) {
+  auto name = lower_case(parse_token(text));
+  if (name == "host") {
+    throw BadValue{R"(can never match; use the route's "host")"};
+  }
+  if (std::ranges::count(framing_headers, name) > 0) {
+    throw BadValue{"can never match, because it governs the connection or the framing; remove it"};
+  }
+  return name;
+}
+
+std::string parse_route_method(std::string_view text) {
+  if (text.find_first_of(",|* ") != npos) {
+    throw BadValue{"must be a method or a list such as [GET, POST]; leave it out to match any"};
+  }
+  auto method = parse_token(text);
+  std::ranges::transform(method, method.begin(),
+                         [](unsigned char letter) { return std::toupper(letter); });
+  if (method == "CONNECT") {
+    throw BadValue{"can never match, because the proxy refuses CONNECT; remove it"};
+  }
+  return method;
 }
 
 std::string parse_header_value(std::string_view text) {
@@ -81,19 +121,40 @@ std::string parse_target(std::string_view text) {
 
 std::string parse_prefix(std::string_view text) {
   auto prefix = parse_target(text);
-  if (prefix.find_first_of("*?") != npos) {
-    throw BadValue{"takes no wildcard or query; /api already matches everything under /api/"};
+  if (prefix.find('?') != npos) {
+    throw BadValue{"takes no query; remove it"};
   }
-  if (!prefix.ends_with('/')) {
-    prefix += '/';
+  if (prefix.find("//") != npos) {
+    throw BadValue{"must have no empty segment"};
   }
-  if (prefix.find("//") != npos || prefix.find("/./") != npos || prefix.find("/../") != npos) {
-    throw BadValue{R"(must have no empty, "." or ".." segment)"};
-  }
-  if (prefix.size() > 1) {
+  if (prefix.size() > 1 && prefix.ends_with('/')) {
     prefix.pop_back();
   }
+  const std::vector<std::string> segments = segments_of(prefix);
+  if (std::ranges::count(prefix, '*') != std::ranges::count(segments, "")) {
+    throw BadValue{R"(takes "*" only as a whole segment, as in /users/*/export; )"
+                   "/api already matches everything under /api/"};
+  }
+  for (const std::string& segment : segments) {
+    if (segment == "." || segment == "..") {
+      throw BadValue{R"(must have no "." or ".." segment)"};
+    }
+    if (segment.find_first_of("/\\;") != npos) {
+      throw BadValue{R"(can never match, because servers disagree on "%2F", "\" and ";" in a )"
+                     "path; end the prefix before that segment"};
+    }
+  }
   return prefix;
+}
+
+std::vector<std::string> segments_of(std::string_view prefix) {
+  std::vector<std::string> segments;
+  while (prefix.size() > 1) {
+    const std::string_view step = prefix.substr(0, prefix.find('/', 1));
+    prefix.remove_prefix(step.size());
+    segments.push_back(step == "/*" ? "" : unescaped(step.substr(1)));
+  }
+  return segments;
 }
 
 int parse_status(std::string_view text) { return parse_integer(text, 200, 599); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <tuple>
 
 #include <fmt/core.h>
 
@@ -10,6 +11,7 @@
 #include "config/http_text.hpp"
 #include "config/mechanisms.hpp"
 #include "config/quantities.hpp"
+#include "config/routes.hpp"
 #include "config/stores.hpp"
 #include "config/tls.hpp"
 
@@ -37,6 +39,42 @@ Reader into_stream_idle_timeout(Duration& span) {
   };
 }
 
+Reader into_methods(std::vector<std::string>& methods) {
+  return [&methods](const Setting& list) {
+    const auto read_method = [&methods](const Setting& item) {
+      std::string method = parse_route_method(item.text());
+      if (std::ranges::count(methods, method) == 0) {
+        methods.push_back(std::move(method));
+      }
+    };
+    if (list.read_items(read_method) == 0) {
+      throw BadValue{"can never match while it is empty; name a method, or leave it out"};
+    }
+  };
+}
+
+Reader into_header_match(HeaderMatch& header) {
+  return [&header](const Setting& setting) {
+    setting.read_keys({chief(required("name", into(header.name, parse_matchable_header))),
+                       {"value", into(header.value, parse_header_value)}});
+  };
+}
+
+/// Such as "PUT,POST shop.example/cart x-tier=gold".
+std::string default_name(const Route& route, const Setting& setting) {
+  std::string name;
+  for (const std::string& method : route.methods) {
+    name += method + (&method == &route.methods.back() ? ' ' : ',');
+  }
+  name += route.host + route.prefix;
+  if (const auto header = setting.find("header")) {
+    // A name is shown in logs and metrics, so a variable, which may be a secret, is not expanded.
+    const auto value = route.header.value ? header->find("value") : std::nullopt;
+    name += ' ' + route.header.name + (value ? '=' + parse_header_value(value->as_written()) : "");
+  }
+  return name;
+}
+
 /// Reads one route. A setting that it overrides in part takes the rest from its upstream.
 class RouteReader {
  public:
@@ -49,6 +87,8 @@ class RouteReader {
         required("upstream", [this](const Setting& name) { choose_upstream(name.text()); }),
         {"host", into(route_.host, parse_host_pattern)},
         {"prefix", into(route_.prefix, parse_prefix)},
+        {"method", into_methods(route_.methods)},
+        {"header", into_header_match(route_.header)},
         {"name", into(operation.name, parse_label)},
         {"strip_prefix", into(route_.strip_prefix)},
         {"guard", into(route_.guarded)},
@@ -72,11 +112,12 @@ class RouteReader {
         refused("health", "belongs to an upstream; move it there"),
     });
     if (operation.name.empty()) {
-      operation.name = route_.host + route_.prefix;
+      operation.name = default_name(route_, setting);
     }
     setting.report(engine::find_problems(operation));
     check_unguarded(setting);
     check_deadline(setting);
+    check_stripping(setting);
     share_key_header(setting);
     return std::move(route_);
   }
@@ -133,6 +174,13 @@ class RouteReader {
     }
   }
 
+  void check_stripping(const Setting& setting) const {
+    if (route_.strip_prefix && route_.prefix.find('*') != npos) {
+      setting.report(engine::OptionProblems{
+          {"strip_prefix", "would hide from the upstream what the wildcard matched; remove it"}});
+    }
+  }
+
   /// A call has one concurrency key, which serves its route's limit and its upstream's alike.
   void share_key_header(const Setting& setting) {
     auto& own = route_.concurrency_key_header;
@@ -141,8 +189,10 @@ class RouteReader {
     } else if (!upstream_key_header_.empty() &&
                lower_case(own) != lower_case(upstream_key_header_)) {
       setting.report(engine::OptionProblems{
-          {"concurrency.key_header",
-           fmt::format("must be the same as the upstream's, {}", quote(upstream_key_header_))}});
+          {own == client_address_key ? "concurrency.key" : "concurrency.key_header",
+           fmt::format("must be the same as the upstream's, {}",
+                       upstream_key_header_ == client_address_key ? R"("key: client_address")"
+                                                                  : quote(upstream_key_header_))}});
     }
   }
 
@@ -161,21 +211,39 @@ Setting as_route(const Setting& setting) {
   return setting.as_place(written.empty() ? "a route" : fmt::format("route {}", quote(written)));
 }
 
+/// Finds the routes that an earlier one would leave no requests, or none of some method.
+class RouteClaims {
+ public:
+  void add(const Route& route, int line) {
+    for (const auto& method : route.methods.empty() ? std::vector{std::string{}} : route.methods) {
+      const auto [first, fresh] =
+          lines_.emplace(Claim{route.host, segments_of(route.prefix), method, route.header}, line);
+      if (!fresh) {
+        throw BadValue{fmt::format(
+            "can never match{}: it has the same host, prefix, method and header as the route on "
+            "line {}; keep one",
+            method.empty() ? "" : ' ' + method, first->second)};
+      }
+    }
+  }
+
+ private:
+  using Claim = std::tuple<std::string, std::vector<std::string>, std::string, HeaderMatch>;
+
+  std::map<Claim, int> lines_;
+};
+
 Reader into_routes(Listener& listener, const std::vector<Upstream>& upstreams,
                    const UpstreamIndex& index) {
   return [&](const Setting& list) {
-    std::map<std::string, int> lines;
+    RouteClaims claims;
     const auto read_route = [&](const Setting& setting) {
       const auto earlier_mistakes = setting.mistakes();
       const auto& route = listener.routes.emplace_back(RouteReader{upstreams, index}.read(setting));
       if (setting.mistakes() > earlier_mistakes || upstreams.empty()) {
         return;
       }
-      if (const auto [first, fresh] = lines.emplace(route.host + route.prefix, setting.line());
-          !fresh) {
-        throw BadValue{fmt::format("has the same host and prefix as the route on line {}; keep one",
-                                   first->second)};
-      }
+      claims.add(route, setting.line());
       for (const auto& address : upstreams[route.upstream].addresses) {
         if (receives(listener.address, address)) {
           throw BadValue{fmt::format("leads back to its own listener, {}; change one of the ports",
@@ -196,6 +264,37 @@ Reader into_networks(std::optional<std::vector<std::string>>& field) {
       list.read_items([&](const Setting& item) { networks.push_back(parse_network(item.text())); });
     }
   };
+}
+
+Reader into_client_address_header(Listener& listener) {
+  return [&listener](const Setting& setting) {
+    listener.client_address_header = setting.is_off() ? "" : parse_token(setting.text());
+    if (!setting.is_off() && !trusts_anybody(listener) && setting.sound()) {
+      throw BadValue{R"(is believed only from "trusted_peers"; list the front proxy there)"};
+    }
+  };
+}
+
+Reader into_proxy_protocol(Listener& listener) {
+  return [&listener](const Setting& setting) {
+    into(listener.proxy_protocol)(setting);
+    if (listener.proxy_protocol && !trusts_anybody(listener) && setting.sound()) {
+      throw BadValue{R"(is taken only from "trusted_peers"; list the load balancer there)"};
+    }
+  };
+}
+
+/// A limit must not rest on a guess, because a client can forge every header but the right one.
+void check_address_source(const Listener& listener, const std::vector<Upstream>& upstreams) {
+  const auto is_keyed = [&upstreams](const Route& route) {
+    return is_keyed_by(route, upstreams[route.upstream], client_address_key);
+  };
+  if (trusts_anybody(listener) && client_address_headers(listener).size() > 1 &&
+      std::ranges::any_of(listener.routes, is_keyed)) {
+    throw BadValue{R"(has a limit with "key: client_address", and so must say which header its )"
+                   R"(trusted peers set; add "client_address_header: X-Forwarded-For", or )"
+                   R"(another name, or "off" if they are the clients)"};
+  }
 }
 
 Reader into_socket_mode(Listener& listener) {
@@ -241,10 +340,15 @@ Reader into_listeners(std::vector<Listener>& listeners, const std::vector<Upstre
           {"socket_mode", into_socket_mode(listener)},
           {"outbound", into(listener.outbound)},
           {"trusted_peers", into_networks(listener.trusted_peers)},
+          {"client_address_header", into_client_address_header(listener)},
+          {"proxy_protocol", into_proxy_protocol(listener)},
           required("routes", into_routes(listener, upstreams, index)),
       });
       if (listener.address.scheme == Scheme::https && !listener.tls && setting.sound()) {
         throw BadValue{R"(has an https:// address, and so needs "tls: {certificate:, key:}")"};
+      }
+      if (setting.sound() && !upstreams.empty()) {
+        check_address_source(listener, upstreams);
       }
       listeners.push_back(std::move(listener));
     };

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "config/http_text.hpp"
+#include "config/limit_key.hpp"
 #include "config/quantities.hpp"
 #include "config/stores.hpp"
 
@@ -71,13 +72,14 @@ Reader into_slots(Options& options, std::string& key_header) {
         min_limit_key(options),
         {"per_key", into(options.per_key)},
         {"key_header", into(key_header, parse_token)},
+        {"key", into_key(key_header)},
         {"queue", into_or_off(options.queue, 0)},
         {"max_wait", into(options.max_wait)},
         refused("algorithm", R"(is for the library only; leave out "limit" and the )"
                              "limit tunes itself"),
     });
-    if (setting.find("per_key").has_value() != setting.find("key_header").has_value()) {
-      throw BadValue{R"(needs "per_key" and "key_header" together, or neither)"};
+    if (setting.find("per_key").has_value() != has_key(setting)) {
+      throw BadValue{R"(needs "per_key" and "key_header" or "key" together, or neither)"};
     }
   };
 }
@@ -97,6 +99,7 @@ void read_rule(const Setting& setting, RateLimitOptions& rule, std::string& key_
       {"burst", into(rule.burst)},
       {"max_wait", into(rule.max_wait)},
       {"key_header", into(key_header, parse_token)},
+      {"key", into_key(key_header)},
       {"overrides", into_overrides(rule.overrides)},
       {"missing_key", into_choice(rule.missing_key, missing_keys)},
       {"max_keys", into(rule.max_keys)},
@@ -104,10 +107,11 @@ void read_rule(const Setting& setting, RateLimitOptions& rule, std::string& key_
       {"store", into_fleet(rule)},
       {"instances", into_fleet_size(rule)},
   });
-  rule.keyed = setting.find("key_header").has_value();
+  rule.keyed = has_key(setting);
+  check_address_rule(setting);
   for (const auto* name : {"overrides", "missing_key", "max_keys"}) {
     if (const auto dependent = setting.find(name); dependent && !rule.keyed) {
-      dependent->report(R"(has no effect without "key_header"; add that, or remove this)");
+      dependent->report(R"(has no effect without "key_header" or "key"; add one, or remove this)");
     }
   }
 }

@@ -29,6 +29,29 @@ const StaticReply* static_fallback(const Route& route, std::string_view method) 
   return is_safe_method(method) || reply.status >= 400 ? &reply : nullptr;
 }
 
+std::vector<std::string> trusted_networks(const Listener& listener) {
+  using Networks = std::vector<std::string>;
+  return listener.trusted_peers.value_or(listener.outbound ? Networks{"127.0.0.0/8", "::1/128"}
+                                                           : Networks{});
+}
+
+std::vector<std::string> client_address_headers(const Listener& listener) {
+  if (!listener.client_address_header && !listener.proxy_protocol) {
+    return {"X-Forwarded-For", "X-Real-IP", "Forwarded"};
+  }
+  const std::string named = listener.client_address_header.value_or("");
+  return named.empty() ? std::vector<std::string>{} : std::vector{named};
+}
+
+bool is_keyed_by(const Route& route, const Upstream& upstream, std::string_view header) {
+  const auto is_it = [wanted = lower_case(header)](const std::string& name) {
+    return lower_case(name) == wanted;
+  };
+  return route.guarded && (is_it(route.concurrency_key_header) ||
+                           std::ranges::any_of(route.rate_key_headers, is_it) ||
+                           std::ranges::any_of(upstream.rate_key_headers, is_it));
+}
+
 RetryOptions retries_of(const Config& config, const Route& route, std::string_view method) {
   RetryOptions retry = route.operation.retry.value_or(config.upstreams[route.upstream].guard.retry);
   if (!route.guarded || !retry.enabled || !is_repeatable(route, method)) {

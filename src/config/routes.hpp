@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "config/config.hpp"
 
@@ -28,6 +29,16 @@ namespace seawall::config {
 [[nodiscard]] inline bool trusts_anybody(const Listener& listener) {
   return listener.trusted_peers ? !listener.trusted_peers->empty() : listener.outbound;
 }
+
+/// The listener's `trusted_peers`, or else their default.
+[[nodiscard]] std::vector<std::string> trusted_networks(const Listener& listener);
+
+/// Of these, the first that a trusted peer's request has names its client.
+[[nodiscard]] std::vector<std::string> client_address_headers(const Listener& listener);
+
+/// Whether one of the route's limits, or of its upstream's, takes its key from `header`.
+[[nodiscard]] bool is_keyed_by(const Route& route, const Upstream& upstream,
+                               std::string_view header);
 
 /// What an untrusted client's claim comes to: it may only lower the route's usual criticality.
 [[nodiscard]] inline Criticality untrusted_criticality(const Route& route, Criticality claim) {

@@ -13,6 +13,7 @@
 #include <seawall/units.hpp>
 
 #include "http/message.hpp"
+#include "net/address.hpp"
 #include "net/connect_failure.hpp"
 
 namespace seawall::http {
@@ -103,14 +104,20 @@ enum class Trust : std::uint8_t {
   full,
 };
 
-/// Who is at the other end of a connection.
+struct FrontProxies;
+
+/// Who is at the other end of a connection, or whom its PROXY protocol header names.
 struct Peer {
   std::string ip{};
+  /// `ip`, as bytes.
+  net::Ip address{};
   /// 0 for a Unix socket.
   std::uint16_t port = 0;
   /// For a Unix socket, the id of the process that connected. 0 if that cannot be seen from here.
   int process = 0;
   Trust trust = Trust::none;
+  /// Set if the peer may be one of them.
+  std::shared_ptr<const FrontProxies> proxies{};
   /// Whether it is the application that the proxy runs beside, calling a dependency.
   bool own_application = false;
   /// Whether it came over TLS.

@@ -8,6 +8,7 @@
 #include <arpa/inet.h>
 #include <netdb.h>
 
+#include "base/check.hpp"
 #include "base/count.hpp"
 
 namespace seawall::net {
@@ -16,6 +17,45 @@ namespace {
 constexpr std::array<std::uint8_t, 12> ipv4_prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
 
 }  // namespace
+
+std::optional<Ip> parse_ip(std::string_view text) noexcept {
+  std::array<char, INET6_ADDRSTRLEN> terminated{};
+  if (text.size() >= terminated.size() || text.find('\0') != std::string_view::npos) {
+    return std::nullopt;
+  }
+  text.copy(terminated.data(), text.size());
+  Ip ip{};
+  std::ranges::copy(ipv4_prefix, ip.begin());
+  const int parsed = text.find(':') == std::string_view::npos
+                         ? inet_pton(AF_INET, terminated.data(), &ip[ipv4_prefix.size()])
+                         : inet_pton(AF_INET6, terminated.data(), ip.data());
+  return parsed == 1 ? std::optional{ip} : std::nullopt;
+}
+
+Ip ip_from_bytes(std::string_view bytes) noexcept {
+  Ip ip{};
+  SEAWALL_CHECK(bytes.size() == ip.size() || bytes.size() == sizeof(in_addr));
+  std::ranges::copy(ipv4_prefix, ip.begin());
+  std::memcpy(&ip[ip.size() - bytes.size()], bytes.data(), bytes.size());
+  return ip;
+}
+
+std::string ip_text(const Ip& ip) {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  if (std::equal(ipv4_prefix.begin(), ipv4_prefix.end(), ip.begin())) {
+    return inet_ntop(AF_INET, &ip[ipv4_prefix.size()], text.data(), text.size());
+  }
+  return inet_ntop(AF_INET6, ip.data(), text.data(), text.size());
+}
+
+std::string client_network_text(Ip ip) {
+  static const Network public_ipv6{"2000::/3"};
+  if (!public_ipv6.contains(ip)) {
+    return ip_text(ip);
+  }
+  std::fill(ip.begin() + ip.size() / 2, ip.end(), 0);
+  return ip_text(ip) + "/64";
+}
 
 Address Address::resolve(const std::string& host, std::uint16_t port) {
   addrinfo hints{};
@@ -48,8 +88,8 @@ Address Address::of_file(const std::string& path) {
   return address;
 }
 
-std::array<std::uint8_t, 16> Address::bytes() const noexcept {
-  std::array<std::uint8_t, 16> bytes{};
+Ip Address::bytes() const noexcept {
+  Ip bytes{};
   if (family() == AF_INET6) {
     std::memcpy(bytes.data(), &storage_.ip.sin6_addr, bytes.size());
     return bytes;
@@ -70,14 +110,7 @@ bool Address::is_loopback() const noexcept {
   return ipv4.contains(*this) || ipv6.contains(*this);
 }
 
-std::string Address::ip() const {
-  const auto all = bytes();
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  if (std::equal(ipv4_prefix.begin(), ipv4_prefix.end(), all.begin())) {
-    return inet_ntop(AF_INET, &all[ipv4_prefix.size()], text.data(), text.size());
-  }
-  return inet_ntop(AF_INET6, all.data(), text.data(), text.size());
-}
+std::string Address::ip() const { return ip_text(bytes()); }
 
 std::string Address::text() const {
   if (is_file()) {
@@ -90,24 +123,23 @@ std::string Address::text() const {
 
 Network::Network(std::string_view cidr) {
   const std::size_t slash = cidr.find('/');
-  const std::string host{cidr.substr(0, slash)};
-  const bool ipv4 = host.find(':') == std::string::npos;
-  const std::size_t width = ipv4 ? 32 : 128;
+  const std::string_view host = cidr.substr(0, slash);
+  const auto ip = parse_ip(host);
+  const std::size_t width = host.find(':') == std::string_view::npos ? 32 : 128;
   const auto length =
       slash == std::string_view::npos ? width : engine::parse_count(cidr.substr(slash + 1));
-  if (!length || *length > width ||
-      inet_pton(AF_INET6, (ipv4 ? "::ffff:" + host : host).c_str(), bytes_.data()) != 1) {
+  if (!ip || !length || *length > width) {
     throw std::runtime_error("not a network: " + std::string{cidr});
   }
+  bytes_ = *ip;
   bits_ = 128 - width + *length;
 }
 
-bool Network::contains(const Address& address) const noexcept {
-  const auto other = address.bytes();
+bool Network::contains(const Ip& ip) const noexcept {
   const std::size_t whole = bits_ / 8;
   const std::size_t rest = bits_ % 8;
-  return std::equal(bytes_.begin(), bytes_.begin() + whole, other.begin()) &&
-         (rest == 0 || ((bytes_[whole] ^ other[whole]) >> (8 - rest)) == 0);
+  return std::equal(bytes_.begin(), bytes_.begin() + whole, ip.begin()) &&
+         (rest == 0 || ((bytes_[whole] ^ ip[whole]) >> (8 - rest)) == 0);
 }
 
 }  // namespace seawall::net

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,6 +12,18 @@
 #include <sys/un.h>
 
 namespace seawall::net {
+
+/// An IP address as IPv6, with IPv4 mapped into it.
+using Ip = std::array<std::uint8_t, 16>;
+
+/// Takes no port, brackets or zone.
+[[nodiscard]] std::optional<Ip> parse_ip(std::string_view text) noexcept;
+/// `bytes` has 4 or 16 of them, in network order.
+[[nodiscard]] Ip ip_from_bytes(std::string_view bytes) noexcept;
+[[nodiscard]] std::string ip_text(const Ip& ip);
+/// What one client can be taken to hold: the address, or for public IPv6 its /64, within which a
+/// host chooses addresses at will.
+[[nodiscard]] std::string client_network_text(Ip ip);
 
 /// An IPv4 or IPv6 address with a port, or a Unix socket, which counts as 127.0.0.1 with port 0.
 class Address {
@@ -32,8 +45,7 @@ class Address {
   [[nodiscard]] std::string ip() const;
   /// "127.0.0.1:80", "[::1]:80" or "unix:/run/app.sock".
   [[nodiscard]] std::string text() const;
-  /// As IPv6, with IPv4 mapped into it.
-  [[nodiscard]] std::array<std::uint8_t, 16> bytes() const noexcept;
+  [[nodiscard]] Ip bytes() const noexcept;
 
   [[nodiscard]] int family() const noexcept { return storage_.file.sun_family; }
   [[nodiscard]] sockaddr* raw() noexcept { return reinterpret_cast<sockaddr*>(&storage_); }
@@ -57,10 +69,13 @@ class Network {
   /// "10.0.0.0/8", "::1/128" or a lone address. Throws `std::runtime_error` for anything else.
   explicit Network(std::string_view cidr);
 
-  [[nodiscard]] bool contains(const Address& address) const noexcept;
+  [[nodiscard]] bool contains(const Ip& ip) const noexcept;
+  [[nodiscard]] bool contains(const Address& address) const noexcept {
+    return contains(address.bytes());
+  }
 
  private:
-  std::array<std::uint8_t, 16> bytes_{};
+  Ip bytes_{};
   std::size_t bits_ = 0;
 };
 

@@ -71,6 +71,10 @@ bool Loop::rewatch(const Descriptor& descriptor, Watcher& watcher) noexcept {
   return subscribe(epoll_, EPOLL_CTL_MOD, descriptor, watcher);
 }
 
+void Loop::unwatch(const Descriptor& descriptor) noexcept {
+  epoll_ctl(epoll_.number(), EPOLL_CTL_DEL, descriptor.number(), nullptr);
+}
+
 void Loop::on_lag(Duration notable, std::function<void(Duration)> listener) {
   notable_lag_ = notable;
   lag_listener_ = std::move(listener);

@@ -124,6 +124,8 @@ class Loop {
   [[nodiscard]] bool watch(const Descriptor& descriptor, Watcher& watcher) noexcept;
   /// Gives a descriptor another watcher, which hears afresh what is ready.
   [[nodiscard]] bool rewatch(const Descriptor& descriptor, Watcher& watcher) noexcept;
+  /// Afterwards the descriptor can be watched anew.
+  void unwatch(const Descriptor& descriptor) noexcept;
 
   /// `listener` gets the lines that connections have for the operator.
   void on_warning(std::function<void(std::string_view)> listener) { warn_ = std::move(listener); }

@@ -22,7 +22,27 @@ std::shared_ptr<RouteState> fresh_state(const config::Route& route, const Upstre
 
 /// What must stay the same for a route to keep its state.
 auto identity(const config::Route& route, const Upstream& upstream) {
-  return std::tie(route.host, route.prefix, route.operation.name, route.guarded, upstream.cluster);
+  return std::tie(route.host, route.prefix, route.methods, route.header, route.operation.name,
+                  route.guarded, upstream.cluster);
+}
+
+bool keeps_answers(const config::Route& route) { return route.fallback && route.fallback->stale; }
+
+/// Whether a read and a write of one target can take different routes, and the read's is kept.
+bool writes_can_outdate_other_routes(const std::vector<config::Route>& routes) {
+  return std::ranges::any_of(routes, keeps_answers) &&
+         std::ranges::any_of(routes, [](const config::Route& route) {
+           return !route.methods.empty() || !route.header.name.empty();
+         });
+}
+
+std::shared_ptr<const http::FrontProxies> front_proxies_of(const config::Listener& listener) {
+  auto proxies = std::make_shared<http::FrontProxies>();
+  for (const std::string& network : config::trusted_networks(listener)) {
+    proxies->networks.emplace_back(network);
+  }
+  proxies->headers = config::client_address_headers(listener);
+  return proxies;
 }
 
 void add_routes(Listener& listener, const Listener* before,
@@ -33,11 +53,14 @@ void add_routes(Listener& listener, const Listener* before,
       known.emplace(identity(route->config, route->upstream), route->state);
     }
   }
+  const auto queue_times = std::make_shared<QueueTimes>();
+  const bool all_concern_stale = writes_can_outdate_other_routes(listener.config.routes);
   for (const config::Route& route : listener.config.routes) {
     const auto& upstream = upstreams.at(route.upstream);
     const auto kept = known.extract(identity(route, *upstream));
     listener.routes.push_back(std::make_shared<Route>(
-        Route{route, upstream, kept ? kept.mapped() : fresh_state(route, *upstream, now)}));
+        Route{route, upstream, kept ? kept.mapped() : fresh_state(route, *upstream, now),
+              queue_times, all_concern_stale || keeps_answers(route)}));
   }
 }
 
@@ -47,21 +70,8 @@ Listener::Listener(const config::Listener& settings, std::string identity)
     : config(settings),
       key(std::move(identity)),
       address(socket_address(settings.address)),
-      router(settings.routes) {
-  for (const std::string& network : settings.trusted_peers.value_or(std::vector<std::string>{})) {
-    trusted_peers.emplace_back(network);
-  }
-}
-
-// A front proxy on this host makes every outside client a loopback peer.
-http::Trust Listener::trust_in(const net::Address& peer) const {
-  if (!config.trusted_peers && peer.is_loopback()) {
-    return config.outbound ? http::Trust::full : http::Trust::scheme;
-  }
-  const bool listed = std::ranges::any_of(
-      trusted_peers, [&peer](const net::Network& network) { return network.contains(peer); });
-  return listed ? http::Trust::full : http::Trust::none;
-}
+      proxies(front_proxies_of(settings)),
+      router(settings.routes) {}
 
 Topology::Topology(config::Config settings, const Topology* previous, EventLog& log, TimePoint now)
     : config(std::move(settings)),

@@ -8,8 +8,10 @@
 
 #include "config/config.hpp"
 #include "guard/route.hpp"
+#include "http/client_address.hpp"
 #include "http/http1/client.hpp"
 #include "net/address.hpp"
+#include "proxy/request/queue_time.hpp"
 #include "proxy/request/stale_cache.hpp"
 #include "proxy/router.hpp"
 #include "proxy/telemetry/traffic_meter.hpp"
@@ -49,6 +51,10 @@ struct Route {
   const config::Route config;
   const std::shared_ptr<const Upstream> shared_upstream;
   std::shared_ptr<RouteState> state;
+  /// Its listener's.
+  const std::shared_ptr<QueueTimes> queue_times;
+  /// Whether its answers are kept for `fallback.stale`, or can outdate another route's that are.
+  const bool concerns_stale;
   const Upstream& upstream = *shared_upstream;
   /// With `guard: off`, this belongs to a dependency of its own that only keeps the deadline.
   engine::Route& guard = state->guard;
@@ -57,13 +63,11 @@ struct Route {
 struct Listener {
   Listener(const config::Listener& settings, std::string identity);
 
-  [[nodiscard]] http::Trust trust_in(const net::Address& peer) const;
-
   const config::Listener& config;
   /// The same in every topology that has this listener.
   std::string key;
   net::Address address;
-  std::vector<net::Network> trusted_peers;
+  std::shared_ptr<const http::FrontProxies> proxies;
   Router router;
   std::vector<std::shared_ptr<Route>> routes;
 };

@@ -27,8 +27,8 @@ constexpr Duration sweep_interval = 1s;
 
 constexpr Problem no_route{404, "destination_not_found", "no_route",
                            "No route matches this host and path."};
-constexpr Problem ambiguous_path{400, request_error, "bad_request",
-                                 "The path can be read as belonging to different routes."};
+constexpr Problem ambiguous_route{400, request_error, "bad_request",
+                                  "The request can be read as belonging to different routes."};
 constexpr Problem repeated_key{400, request_error, "bad_request",
                                "The header that names the caller is repeated."};
 constexpr Problem looping{502, "proxy_loop_detected", "loop",
@@ -43,8 +43,34 @@ http::Limits for_overflow(http::Limits limits) {
 
 bool admit_alike(const Listener& one, const Listener& other) {
   return one.config.trusted_peers == other.config.trusted_peers &&
+         one.config.client_address_header == other.config.client_address_header &&
+         one.config.proxy_protocol == other.config.proxy_protocol &&
          one.config.outbound == other.config.outbound &&
          net::TlsServer::admit_alike(one.config.tls.get(), other.config.tls.get());
+}
+
+// Loopback is not trusted unasked, because a front proxy on this host makes every outside client a
+// loopback peer.
+http::Trust trust_in(const net::Address& peer, const Listener& listener) {
+  if (listener.proxies->include(peer.bytes())) {
+    return http::Trust::full;
+  }
+  return !listener.config.trusted_peers && peer.is_loopback() ? http::Trust::scheme
+                                                              : http::Trust::none;
+}
+
+/// A balancer passes on whatever its client sends, so the trust in it does not carry over.
+http::Peer peer_behind(http::Peer peer, const std::optional<net::ProxyHeader::Source>& source) {
+  if (source) {
+    peer.ip = net::ip_text(source->ip);
+    peer.address = source->ip;
+    peer.port = source->port;
+  }
+  if (!source || !peer.proxies->include(source->ip)) {
+    peer.trust = http::Trust::none;
+    peer.proxies.reset();
+  }
+  return peer;
 }
 
 }  // namespace
@@ -155,15 +181,40 @@ void Worker::serve(AcceptedSocket accepted, const ConnectionAdmission& admission
   ConnectionGroup& group = admission.overflow ? active.overflow : active.admitted;
   auto tokens = std::make_shared<std::array<ConnectionToken, 4>>(
       std::array{accepted.token, admission.token, active.token, counted});
-  const int process = accepted.peer.is_file() ? accepted.socket.peer_process() : 0;
-  group.server.serve(std::move(accepted.socket),
-                     {.ip = accepted.peer.ip(),
-                      .port = accepted.peer.port(),
-                      .process = process,
-                      .trust = active.listener->trust_in(accepted.peer),
-                      .own_application = active.listener->config.outbound,
-                      .token = std::move(tokens)},
-                     group, active.listener->config.tls);
+  const Listener& listener = *active.listener;
+  const http::Trust trust = trust_in(accepted.peer, listener);
+  http::Peer peer{.ip = accepted.peer.ip(),
+                  .address = accepted.peer.bytes(),
+                  .port = accepted.peer.port(),
+                  .process = accepted.peer.is_file() ? accepted.socket.peer_process() : 0,
+                  .trust = trust,
+                  .proxies = trust != http::Trust::none ? listener.proxies : nullptr,
+                  .own_application = listener.config.outbound,
+                  .token = std::move(tokens)};
+  if (listener.config.proxy_protocol) {
+    serve_proxied(std::move(accepted.socket), std::move(peer), group);
+  } else {
+    group.server.serve(std::move(accepted.socket), std::move(peer), group, listener.config.tls);
+  }
+}
+
+// The peer's token keeps `group` alive meanwhile.
+void Worker::serve_proxied(net::Descriptor socket, http::Peer balancer, ConnectionGroup& group) {
+  if (balancer.trust != http::Trust::full) {
+    loop_.warn("closed a connection from " + balancer.ip +
+               R"(: a listener with "proxy_protocol" takes only its "trusted_peers")");
+    return;
+  }
+  const ActiveListener& active = group.active;
+  const http::Limits& limits = active.topology->limits;
+  const bool overflow = &group == &active.overflow;
+  const std::string name = balancer.ip;
+  auto serve_client = [&group, balancer = std::move(balancer), tls = active.listener->config.tls](
+                          net::Descriptor client, const auto& source) {
+    group.server.serve(std::move(client), peer_behind(balancer, source), group, tls);
+  };
+  proxy_headers_.add(loop_, proxy_headers_, name, std::move(serve_client))
+      .begin(std::move(socket), (overflow ? for_overflow(limits) : limits).head_timeout);
 }
 
 template <class Visit>
@@ -218,16 +269,15 @@ void Worker::sweep() {
 void Worker::route(http::ServerStream& client, const ConnectionGroup& group) {
   ActiveListener& active = group.active;
   const http::RequestHead& head = client.request();
-  const Match match = active.listener != nullptr
-                          ? active.listener->router.match(head.authority, head.target, target_)
-                          : Match{};
+  const Match match =
+      active.listener != nullptr ? active.listener->router.match(head, target_) : Match{};
   const Route* route = match.route ? active.listener->routes[*match.route].get() : nullptr;
   LoggedStream* logged = make_logged_stream();
   http::ServerStream& stream = logged != nullptr ? logged->begin(client, route) : client;
   const bool keyed = route != nullptr && concerns_keys(head, *route);
   const Earlier earlier = keyed ? Earlier::may_have_run : Earlier::none;
   if (!match.route) {
-    context_.reject(stream, match.ambiguous ? ambiguous_path : no_route);
+    context_.reject(stream, match.ambiguous ? ambiguous_route : no_route);
   } else if (const Problem* ceiling = ceiling_in_way(group); ceiling && route->config.guarded) {
     context_.shed(stream, *ceiling, earlier);
   } else if (is_looping(head)) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "http/http1/server.hpp"
+#include "net/proxy_header_reader.hpp"
 #include "proxy/idempotency/idempotent_exchange.hpp"
 #include "proxy/listener_set.hpp"
 #include "proxy/request/exchange.hpp"
@@ -88,6 +89,8 @@ class Worker {
     ConnectionGroup overflow;
   };
 
+  /// Serves the connection once its PROXY protocol header has said who the peer really is.
+  void serve_proxied(net::Descriptor socket, http::Peer balancer, ConnectionGroup& group);
   void route(http::ServerStream& client, const ConnectionGroup& group);
   /// Null if a request may go on.
   [[nodiscard]] const Problem* ceiling_in_way(const ConnectionGroup& group) const;
@@ -112,6 +115,7 @@ class Worker {
   /// By the listener's key.
   std::map<std::string, std::unique_ptr<ActiveListener>> listeners_;
   std::vector<std::unique_ptr<ActiveListener>> closing_;
+  net::ObjectPool<net::ProxyHeaderReader> proxy_headers_{loop_};
   /// Runs while requests are under way, so that the loop can tell when it was held up asleep.
   net::Timer lag_timer_;
   net::Timer sweep_;

@@ -188,7 +188,7 @@ TEST(ConfigMistakes, RoutesAndListenersMustFitTogether) {
       {with_listeners("- {address: 9000" + routes), "3:19", "leads back to its own listener"},
       {with_listeners("- {address: 1, trusted_peers: [10.0.0.0/33]" + routes), "3:32", "0 to 32"},
       {on_route("criticality: critcal"), "5:22", R"(did you mean "critical"?)"},
-      {on_route("prefix: /api/*"), "5:17", "no wildcard"},
+      {on_route("prefix: /api*"), "5:17", "whole segment"},
       {on_route("prefix: /a/../b"), "5:17", "segment"},
       {on_route("host: a.example:80"), "5:15", "no scheme, port or path"},
   });

@@ -1,4 +1,4 @@
-set(fuzzers framing headers paths durations configuration scenarios)
+set(fuzzers framing headers forwarded proxy_protocol paths durations configuration scenarios)
 
 if(NOT CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
   # Never built here: this gives clang-tidy and editors the flags. scripts/fuzz builds them.
@@ -28,13 +28,15 @@ endfunction()
 
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 seawall_fuzzed(framing http/message.cpp http/http1/reader.cpp)
+seawall_fuzzed(forwarded http/client_address.cpp http/message.cpp net/address.cpp)
+seawall_fuzzed(proxy_protocol net/address.cpp net/proxy_protocol.cpp)
 seawall_fuzzed(paths policy/identify/*.cpp policy/latency_profile.cpp)
 seawall_fuzzed(durations config/diagnostics.cpp config/quantities.cpp)
 seawall_fuzzed(headers http/percent.cpp wire/*.cpp proxy/idempotency/key_rules.cpp
   proxy/idempotency/stored_response.cpp proxy/router.cpp proxy/request/classify.cpp
-  proxy/request/request_context.cpp)
-seawall_fuzzed(configuration config/*.cpp net/tls*.cpp policy/rate/fleet_limit.cpp policy/names.cpp
-  policy/validate.cpp store/url.cpp)
+  proxy/path_readings.cpp proxy/request/queue_time.cpp proxy/request/request_context.cpp)
+seawall_fuzzed(configuration config/*.cpp net/address.cpp net/tls*.cpp policy/rate/fleet_limit.cpp
+  policy/names.cpp policy/validate.cpp store/url.cpp)
 seawall_fuzzed(scenarios rehearsal/scenario/*.cpp)
 target_link_libraries(fuzzed_headers PUBLIC fuzzed_framing CURL::libcurl)
 target_link_libraries(fuzzed_scenarios PUBLIC fuzzed_headers fuzzed_configuration)

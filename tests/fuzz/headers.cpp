@@ -8,6 +8,7 @@
 #include "proxy/idempotency/key_rules.hpp"
 #include "proxy/idempotency/stored_response.hpp"
 #include "proxy/request/classify.hpp"
+#include "proxy/request/queue_time.hpp"
 #include "proxy/request/request_context.hpp"
 #include "proxy/router.hpp"
 #include "wire/grpc.hpp"
@@ -98,16 +99,18 @@ void check_kept_reply(std::string_view text) {
 
 /// `text` is a host and then a target.
 void check_route(std::string_view text) {
-  static const std::array<config::Route, 5> routes{{{},
+  static const std::array<config::Route, 6> routes{{{},
                                                     {.prefix = "/a"},
                                                     {.prefix = "/a/b"},
+                                                    {.prefix = "/u/*/x"},
                                                     {.host = "*.h", .prefix = "/a"},
                                                     {.prefix = "/s", .strip_prefix = true}}};
   static const proxy::Router router{routes};
   const std::string_view host = text.substr(0, text.find('/'));
   std::string storage;
   const proxy::Match match =
-      host == text ? proxy::Match{} : router.match(host, text.substr(host.size()), storage);
+      host == text ? proxy::Match{}
+                   : router.match({.target = text.substr(host.size()), .authority = host}, storage);
   if (!match.route) {
     return;
   }
@@ -116,13 +119,21 @@ void check_route(std::string_view text) {
           "an upstream gets a path with no dot segment");
   if (!routes[*match.route].strip_prefix) {
     std::string other_storage;
-    const proxy::Match again = router.match(host, match.target, other_storage);
+    const proxy::Match again =
+        router.match({.target = match.target, .authority = host}, other_storage);
     require(again.route == match.route && again.target == match.target,
             "a second proxy would choose the same route");
   }
 }
 
+void check_request_start(std::string_view text) {
+  const auto start = proxy::parse_request_start(text);
+  require(!start || start->time_since_epoch() >= std::chrono::seconds{1'000'000'000},
+          "a request's start is a time in this millennium");
+}
+
 void check(std::string_view text) {
+  check_request_start(text);
   check_numbers(text);
   check_retry_after(text);
   check_list(text);

@@ -15,7 +15,7 @@ target_compile_definitions(proxy_program_tests PRIVATE
   SEAWALL_PROGRAM="$<TARGET_FILE:seawall_program>" SEAWALL_PROXY_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 
 # Debian's interpreter is the one that has Debian's gRPC.
-foreach(name grpc grpc_health policies differential isolation)
+foreach(name clients grpc grpc_health policies differential isolation)
   add_test(NAME RealPeers.${name}
     COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
   set_tests_properties(RealPeers.${name} PROPERTIES

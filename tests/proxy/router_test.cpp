@@ -12,6 +12,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
+std::string routed_by(const std::vector<config::Route>& routes, const http::RequestHead& request) {
+  std::string storage;
+  const Match match = Router{routes}.match(request, storage);
+  return match.route ? std::to_string(*match.route) + " " + std::string{match.target} : "refused";
+}
+
 std::string routed(std::string_view target, std::string_view host = "shop") {
   static const std::vector<config::Route> routes{{.prefix = "/"},
                                                  {.prefix = "/open"},
@@ -21,9 +27,7 @@ std::string routed(std::string_view target, std::string_view host = "shop") {
                                                  {.host = "*.example", .prefix = "/"},
                                                  {.host = "*.b.example", .prefix = "/"},
                                                  {.host = "[::1]", .prefix = "/"}};
-  std::string storage;
-  const Match match = Router{routes}.match(host, target, storage);
-  return match.route ? std::to_string(*match.route) + " " + std::string{match.target} : "refused";
+  return routed_by(routes, {.method = "GET", .target = target, .authority = host});
 }
 
 TEST(Router, TheLongestPrefixOfWholeSegmentsWins) {
@@ -67,6 +71,95 @@ TEST(Router, TheMostSpecificHostThatHasAMatchWins) {
   EXPECT_EQ(routed("/", "anexample"), "0 /");
   EXPECT_EQ(routed("/", "[::1]:80"), "7 /");
   EXPECT_EQ(routed("/", ""), "0 /");
+}
+
+/// The route's index.
+std::string with_wildcards(std::string_view target) {
+  static const std::vector<config::Route> routes{
+      {.prefix = "/"},           {.prefix = "/users/*/export"}, {.prefix = "/users/me"},
+      {.prefix = "/*/7/export"}, {.prefix = "/files/*"},        {.prefix = "/files/%2A"}};
+  const std::string result = routed_by(routes, {.method = "GET", .target = target});
+  return result.substr(0, result.find(' '));
+}
+
+TEST(Router, AWildcardMatchesExactlyOneSegment) {
+  EXPECT_EQ(with_wildcards("/users/1/export/csv?a"), "1");
+  EXPECT_EQ(with_wildcards("/users/a%20b/./%65xport"), "1");
+  EXPECT_EQ(with_wildcards("/users/export"), "0");
+  EXPECT_EQ(with_wildcards("/users/1/2/export"), "0");
+  EXPECT_EQ(with_wildcards("/files/"), "0");
+  EXPECT_EQ(with_wildcards("/files/a"), "4");
+  EXPECT_EQ(with_wildcards("/files/*"), "5");
+}
+
+TEST(Router, MoreSegmentsWinAndThenTheLeftmostThatIsNoWildcard) {
+  EXPECT_EQ(with_wildcards("/users/me/export"), "1");
+  EXPECT_EQ(with_wildcards("/users/me/photo"), "2");
+  EXPECT_EQ(with_wildcards("/users/7/export"), "1");
+  EXPECT_EQ(with_wildcards("/files/7/export"), "3");
+}
+
+TEST(Router, NoCombinationOfQuirksGetsRoundAWildcard) {
+  for (const char* path :
+       {"/users/1/export;a", "/users/1%2Fexport", "/users//export", "/users/;/export",
+        "/users/a%2Fb/export;c", "/users/a%5Cb%2Fexport", "/users/a\\b%2fexport",
+        "/users/a%5Cb\\export", "/users/1/export%3Ba", "/users/1;a%2Fb/export;c",
+        "/users/1/x/..%2Fexport", "/users/..%2Fexport", "/users/1/.;/export"}) {
+    EXPECT_EQ(with_wildcards(path), "refused") << path;
+  }
+  EXPECT_EQ(with_wildcards("/users/1;v=2/export/a%2Fb"), "1");
+  EXPECT_EQ(with_wildcards("//users/1//export"), "1");
+}
+
+TEST(Router, APathIsRefusedEvenIfOnlyAServerBetweenTheExtremesReadsItDifferently) {
+  EXPECT_EQ(routed("/open/..%2Fsecret/a%5C..%5C..%5Copen"), "refused");
+}
+
+TEST(Router, TheWorkOnOnePathIsBoundedButOnlyQuirksThatMatterCount) {
+  const std::string tail = "%2F%5C\\%3B;/.a" + std::string(60'000, 'a');
+  EXPECT_EQ(with_wildcards("/users/1/export/" + tail), "1");
+  EXPECT_EQ(with_wildcards("/files/a/" + tail), "refused");
+}
+
+std::string with_conditions(std::string_view method, const std::vector<http::Field>& fields = {},
+                            std::string_view target = "/a/b") {
+  static const std::vector<config::Route> routes{
+      {.prefix = "/a"},
+      {.prefix = "/a", .header = {"x-tier"}},
+      {.prefix = "/a", .header = {"x-tier", "gold"}},
+      {.prefix = "/a", .header = {"x-batch"}},
+      {.prefix = "/a", .methods = {"PUT", "POST"}},
+      {.prefix = "/a", .methods = {"POST"}, .header = {"x-batch"}},
+      {.prefix = "/a/c", .methods = {"GET"}},
+      {.prefix = "/a/d", .methods = {"GET"}},
+      {.prefix = "/a/d", .methods = {"HEAD"}}};
+  const auto result = routed_by(routes, {.method = method, .target = target, .fields = fields});
+  return result.substr(0, result.find(' '));
+}
+
+TEST(Router, AMethodOutranksAHeadersValueWhichOutranksItsPresence) {
+  EXPECT_EQ(with_conditions("GET"), "0");
+  EXPECT_EQ(with_conditions("GET", {{"X-Tier", "Gold"}}), "1");
+  EXPECT_EQ(with_conditions("GET", {{"X-Batch", ""}, {"X-Tier", "gold"}}), "2");
+  EXPECT_EQ(with_conditions("GET", {{"X-Batch", ""}, {"X-Tier", "free"}}), "1");
+  EXPECT_EQ(with_conditions("POST", {{"X-Tier", "gold"}}), "4");
+  EXPECT_EQ(with_conditions("POST", {{"X-Batch", "1"}}), "5");
+  EXPECT_EQ(with_conditions("GET", {{"X-Tier", "gold"}}, "/a/c"), "6");
+}
+
+TEST(Router, ARequestThatFailsAConditionGoesToAShorterPrefix) {
+  EXPECT_EQ(with_conditions("PUT", {}, "/a/c"), "4");
+}
+
+TEST(Router, NeitherHeadNorLowerCaseGetsRoundAMethod) {
+  EXPECT_EQ(with_conditions("post"), "4");
+  EXPECT_EQ(with_conditions("HEAD", {}, "/a/c"), "6");
+  EXPECT_EQ(with_conditions("HEAD", {}, "/a/d"), "8");
+}
+
+TEST(Router, AHeaderThatBothMatchesAndDoesNotIsRefused) {
+  EXPECT_EQ(with_conditions("GET", {{"X-Tier", "free"}, {"X-Tier", "gold"}}), "refused");
+  EXPECT_EQ(with_conditions("GET", {{"X-Tier", "gold"}, {"X-Tier", "gold"}}), "2");
 }
 
 TEST(GrpcTimeout, ReadsEveryUnitAndSaturates) {

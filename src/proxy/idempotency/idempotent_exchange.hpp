@@ -6,6 +6,7 @@
 
 #include "proxy/idempotency/at_most_once.hpp"
 #include "proxy/idempotency/detached_call.hpp"
+#include "proxy/request/request_context.hpp"
 #include "proxy/stores.hpp"
 
 namespace seawall::proxy {
@@ -84,7 +85,7 @@ class IdempotentExchange final : public net::Link, private http::StreamHandler {
   std::string_view queried_key_;
   std::string query_target_;
   std::vector<http::Field> query_fields_;
-  std::vector<std::string_view> rate_keys_;
+  KeyStorage rate_keys_;
 };
 
 }  // namespace seawall::proxy

@@ -10,6 +10,7 @@
 #include "proxy/request/awaited_lookup.hpp"
 #include "proxy/request/grpc_call.hpp"
 #include "proxy/request/last_response.hpp"
+#include "proxy/request/request_context.hpp"
 #include "proxy/request/upload.hpp"
 #include "proxy/worker_context.hpp"
 
@@ -110,7 +111,7 @@ class Exchange final : public net::Link, private http::StreamHandler, private en
   /// Unless it is one of those that are let past the memory ceiling.
   bool yields_memory_ = false;
 
-  std::vector<std::string_view> rate_keys_;
+  KeyStorage rate_keys_;
   engine::Request request_;
   std::optional<engine::Call> call_;
   /// The wait for the first lookup is a part of the call.

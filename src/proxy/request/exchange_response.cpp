@@ -225,7 +225,7 @@ void Exchange::relay_head(bool retries_spent) {
   phase_ = Phase::relaying;
   const http::ResponseHead head =
       worker_.forwarding.response(*response_.head(), *client_, *route_, {retries_spent, effects_});
-  if (const auto& fallback = route_->config.fallback; fallback && fallback->stale) {
+  if (route_->concerns_stale) {
     recording_ = worker_.topology->stale->observe(cache_request(), head, now());
   }
   client_->send_head(head);

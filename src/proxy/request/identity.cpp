@@ -114,22 +114,6 @@ std::string client_address_of(http::Fields request, const http::Peer& peer) {
   return addresses;
 }
 
-std::string_view nearest_client_address(http::Fields request, const http::Peer& peer) {
-  std::string_view address;
-  for (const auto& [name, value] : peer.trust != http::Trust::none ? request : http::Fields{}) {
-    if (http::same(name, "X-Forwarded-For")) {
-      address = value.substr(value.find_last_of(", \t") + 1);
-    } else if (address.empty() && http::same(name, "X-Real-IP")) {
-      address = value;
-    } else if (address.empty() && http::same(name, "Forwarded")) {
-      for_each_pair(value, [&address](std::string_view pair) {
-        address = http::begins_with(pair, "for=") ? pair.substr(pair.find('=') + 1) : address;
-      });
-    }
-  }
-  return address.empty() ? std::string_view{peer.ip} : without_port(address);
-}
-
 bool may_be_shared(http::Fields response) {
   return http::has_directive(response, "Cache-Control", {"public"}) &&
          !http::has_directive(response, "Cache-Control", {"private"}) &&

@@ -18,10 +18,6 @@ namespace seawall::proxy {
 /// peer is a trusted one of those.
 [[nodiscard]] std::string client_address_of(http::Fields request, const http::Peer& peer);
 
-/// The one address that best stands for the client: the last that a proxy in front has added, if
-/// the peer may be such a proxy, and otherwise the peer's own.
-[[nodiscard]] std::string_view nearest_client_address(http::Fields request, const http::Peer& peer);
-
 /// Whether an answer says that it may be shown to other clients.
 [[nodiscard]] bool may_be_shared(http::Fields response);
 

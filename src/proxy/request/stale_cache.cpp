@@ -27,9 +27,7 @@ bool is_key_header(std::string_view name, const CacheRequest& request) {
 
 // No part of a head holds a line feed, so with those between them no two keys run together.
 std::string resource_of(const CacheRequest& request) {
-  std::string key{http::Digits{request.route_serial, 16}};
-  key.append("\n").append(request.head.authority).append("\n").append(request.head.target);
-  return key += '\n';
+  return std::string{request.head.authority}.append("\n").append(request.head.target) += '\n';
 }
 
 /// Whom an answer is kept for.
@@ -37,7 +35,8 @@ enum class Audience : std::uint8_t { one_address, any_address };
 
 std::string key_of(const CacheRequest& request, Audience audience) {
   const http::Fields fields = request.head.fields;
-  std::string key = resource_of(request) + identity_of(fields).append(request.session) + '\n';
+  std::string key = resource_of(request).append(http::Digits{request.route_serial, 16}) + '\n';
+  key += identity_of(fields).append(request.session) + '\n';
   for (const http::Field& field : fields) {
     if (is_key_header(field.name, request)) {
       key.append(field.value).append("\r");
@@ -131,7 +130,8 @@ std::unique_ptr<StaleCache::Recording> StaleCache::observe(const CacheRequest& r
   }
   const bool says_nothing_new = head.status == 304 || head.status == 429 || head.status >= 500 ||
                                 http::find(head.fields, header::degraded);
-  if (request.head.method != "GET" || request.head.has_body || says_nothing_new) {
+  const bool wanted = request.route.fallback && request.route.fallback->stale;
+  if (!wanted || request.head.method != "GET" || request.head.has_body || says_nothing_new) {
     return nullptr;
   }
   std::string key = key_of(request, Audience::one_address);

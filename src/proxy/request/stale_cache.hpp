@@ -65,8 +65,8 @@ class StaleCache {
   /// A new cache has no room.
   void resize(std::size_t capacity);
 
-  /// Hears of every answer on a route with `fallback.stale`, and forgets what that makes
-  /// out of date. Null if the answer may not be kept.
+  /// Hears of every answer on a route that `concerns_stale`, and forgets what that makes
+  /// out of date on any route. Null if the answer may not be kept.
   [[nodiscard]] std::unique_ptr<Recording> observe(const CacheRequest& request,
                                                    const http::ResponseHead& head, TimePoint now);
 

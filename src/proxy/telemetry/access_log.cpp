@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <nlohmann/json.hpp>
 
+#include "http/client_address.hpp"
 #include "proxy/telemetry/timestamp.hpp"
 #include "wire/http.hpp"
 
@@ -72,19 +73,27 @@ net::Descriptor open_access_log(const std::string& setting) {
 }
 
 http::ServerStream& LoggedStream::begin_unread(ServerStream& client) {
+  begin_line(client, client.peer().address);
+  return *this;
+}
+
+void LoggedStream::begin_line(ServerStream& client, const net::Ip& address) {
   client_ = &client;
   progress_ = {.began = loop_.now()};
   endpoint_.clear();
   line_ = R"({"time":")";
   append_timestamp(line_);
   line_ += '"';
-  add_text(line_, "client", client.peer().ip);
-  return *this;
+  const bool forwarded = address != client.peer().address;
+  if (forwarded) {
+    add_text(line_, "client", net::ip_text(address));
+  }
+  add_text(line_, forwarded ? "peer" : "client", client.peer().ip);
 }
 
 http::ServerStream& LoggedStream::begin(ServerStream& client, const Route* route) {
-  begin_unread(client);
   const http::RequestHead& head = client.request();
+  begin_line(client, http::client_address(head.fields, client.peer()));
   add_text(line_, "method", head.method);
   add_text(line_, "host", head.authority);
   // A query often holds a secret.

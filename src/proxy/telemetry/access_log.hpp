@@ -48,6 +48,7 @@ class LoggedStream final : public net::Link,
   void on_drained() override { handler_->on_drained(); }
   void on_failure(http::StreamError why) override;
 
+  void begin_line(ServerStream& client, const net::Ip& address);
   void add_grpc_status(http::Fields fields);
   /// `cut` says why the response is not whole, if it is not.
   void finish(std::string_view cut);

@@ -56,6 +56,7 @@ config::Config redirected(const Scenario& scenario, const Variant& variant, std:
     listener.address = {.host = loopback_host,
                         .port = known ? listener.address.port : std::uint16_t{0}};
     listener.tls = nullptr;
+    listener.proxy_protocol = false;
     if (config::trusts_anybody(listener)) {
       listener.trusted_peers = {{loopback_host}};
     }

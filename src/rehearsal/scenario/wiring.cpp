@@ -13,16 +13,17 @@ namespace seawall::rehearsal {
 namespace {
 
 std::optional<ProxyRoute> find_route_in(const config::Config& config, std::size_t upstream,
-                                        const std::string& path) {
+                                        const CallSpec& call) {
   std::optional<ProxyRoute> best;
   for (std::size_t listener = 0; listener < config.listeners.size(); ++listener) {
     const auto& routes = config.listeners[listener].routes;
     const proxy::Router router{routes};
     for (std::size_t index = 0; index < routes.size(); ++index) {
       const config::Route& route = routes[index];
-      const std::string& asked = path.empty() ? route.prefix : path;
+      const std::string& asked = call.path.empty() ? route.prefix : call.path;
+      const http::RequestHead head{.method = call.method, .target = asked, .authority = route.host};
       std::string storage;
-      if (route.upstream == upstream && router.match(route.host, asked, storage).route == index &&
+      if (route.upstream == upstream && router.match(head, storage).route == index &&
           (!best || asked.size() < best->path.size())) {
         best = {.listener = listener, .route = index, .path = asked};
       }
@@ -82,7 +83,7 @@ std::optional<ProxyRoute> find_proxy_route(const Scenario& scenario, const Varia
     if (!upstream || (!file.callers.empty() && std::ranges::count(file.callers, caller) == 0)) {
       continue;
     }
-    if (auto found = find_route_in(file.config, *upstream, call.path)) {
+    if (auto found = find_route_in(file.config, *upstream, call)) {
       found->guard = guard;
       return found;
     }

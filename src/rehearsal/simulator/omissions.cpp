@@ -17,7 +17,7 @@ bool lacks_key(const CallSite& site, const config::Route& route, const config::U
   const auto missing = [&site](const std::string& header) {
     const bool sent = site.load != nullptr && site.load->identities &&
                       http::same(header, site.load->identities->header);
-    return !header.empty() && !sent;
+    return !header.empty() && header != config::client_address_key && !sent;
   };
   return route.guarded && (missing(route.concurrency_key_header) ||
                            std::ranges::any_of(route.rate_key_headers, missing) ||
@@ -36,9 +36,26 @@ void add_omissions(const CallSite& site, const GuardFile& file, const config::Ro
         R"({}: {} has a limit for each key, but some calls carry no key; give the load "identities")",
         file.path, place));
   }
+  if (config::is_keyed_by(route, file.config.upstreams[route.upstream],
+                          config::client_address_key)) {
+    lines.insert(fmt::format(
+        "{}: {} has a limit for each client address, but all calls come from one address",
+        file.path, place));
+  }
   if (file.config.limits.connections || file.config.limits.memory) {
     lines.insert(fmt::format(
         "{}: a simulation meets no limit on connections or memory; a drill does", file.path));
+  }
+}
+
+void add_header_routes(const GuardFile& file, std::set<std::string>& lines) {
+  for (const config::Listener& listener : file.config.listeners) {
+    for (const config::Route& route : listener.routes) {
+      if (!route.header.name.empty()) {
+        lines.insert(fmt::format("{}: {} matches on a header, so no simulated call takes it",
+                                 file.path, config::describe(file.config, route)));
+      }
+    }
   }
 }
 
@@ -47,6 +64,9 @@ void add_omissions(const CallSite& site, const GuardFile& file, const config::Ro
 std::vector<std::string> omissions(const Scenario& scenario) {
   std::set<std::string> lines;
   for (const Variant& variant : scenario.variants) {
+    for (const GuardFile& file : variant.guards) {
+      add_header_routes(file, lines);
+    }
     for (const CallSite& site : call_sites(scenario)) {
       if (const auto place = find_proxy_route(scenario, variant, site.caller, site.call)) {
         add_omissions(site, variant.guards[place->guard], route_of(variant, *place), lines);

@@ -4,8 +4,6 @@
 
 #include <gtest/gtest.h>
 
-#include "proxy/request/identity.hpp"
-
 namespace seawall::proxy {
 namespace {
 
@@ -37,15 +35,6 @@ TEST(Caller, WhatChangesWithEachRequestMakesNoNewCaller) {
 
 TEST(Caller, AnIdDependsOnTheHashKey) {
   EXPECT_NE(named_caller({.key = "k"}, {}, {1, 2}), named_caller({.key = "k"}, {}, {1, 3}));
-}
-
-TEST(Caller, AForwardedAddressCountsOnlyFromAPeerThatMayBeAProxy) {
-  const std::vector<http::Field> fields{{"X-Forwarded-For", "127.0.0.9, 127.0.0.2:4711"}};
-  const http::Peer stranger{.ip = "127.0.0.3"};
-  const http::Peer front{.ip = "127.0.0.1", .trust = http::Trust::scheme};
-  EXPECT_EQ(nearest_client_address(fields, stranger), "127.0.0.3");
-  EXPECT_EQ(nearest_client_address(fields, front), "127.0.0.2");
-  EXPECT_EQ(nearest_client_address({}, front), "127.0.0.1");
 }
 
 }  // namespace

@@ -174,7 +174,7 @@ class StaleCache : public testing::Test {
 
   proxy::StaleCache cache_;
   http::Peer peer_;
-  config::Route route_;
+  config::Route route_{.fallback = config::Fallback{.stale = 1min}};
   config::Upstream upstream_;
 };
 
