@@ -18,11 +18,23 @@ namespace {
 using config::BadValue;
 using config::quote;
 
+/// A program would otherwise send its calls to an address that means nothing.
+const config::Upstream& usable(const config::Upstream& upstream) {
+  const auto discovered = [](const config::Address& each) { return each.service.has_value(); };
+  if (std::ranges::any_of(upstream.addresses, discovered)) {
+    throw BadValue{fmt::format(
+        "the upstream {} has a kubernetes:// endpoint, which only the proxy can follow; give the "
+        "Service's name and port instead",
+        quote(upstream.guard.name))};
+  }
+  return upstream;
+}
+
 const config::Upstream& upstream_named(const config::Config& config, std::string_view name) {
   std::vector<std::string_view> names;
   for (const config::Upstream& upstream : config.upstreams) {
     if (upstream.guard.name == name) {
-      return upstream;
+      return usable(upstream);
     }
     names.emplace_back(upstream.guard.name);
   }
@@ -56,7 +68,7 @@ const config::Route& route_named(const config::Config& config, std::string_view 
       names.emplace_back(route->operation.name);
     }
     throw BadValue{fmt::format("the program asks for the route {}, and there is none; {}",
-                               quote(name), config::suggest(name, names))};
+                               quote(name), names.empty() ? R"("listeners" is off)" : config::suggest(name, names))};
   }
   return *found.front();
 }
@@ -101,10 +113,10 @@ const Handles::TakenRoute& Handles::route(const config::Config& config, std::str
     return taken->second;
   }
   const config::Route& route = route_named(config, name);
-  const config::Upstream& upstream = config.upstreams[route.upstream];
+  const config::Upstream& upstream = usable(config.upstreams[route.upstream]);
   const Guard owner = route.guarded ? guard(config, upstream.guard.name)
                                     : Guard{completed(unguarded(route, upstream))};
-  note_proxy_keys(route, log_);
+  note_proxy_keys(route, upstream, log_);
   TakenRoute taken{upstream.guard.name, route.guarded, owner,
                    owner.operation(config::operation_of(route))};
   return routes_.emplace(name, std::move(taken)).first->second;
@@ -120,7 +132,7 @@ void Handles::follow(const config::Config& config) {
   }
   for (const auto& [name, taken] : routes_) {
     const config::Route& route = route_named(config, name);
-    const config::Upstream& upstream = config.upstreams[route.upstream];
+    const config::Upstream& upstream = usable(config.upstreams[route.upstream]);
     if (upstream.guard.name != taken.upstream || route.guarded != taken.guarded) {
       throw BadValue{fmt::format(
           R"(the route {} is in use, so its "upstream" and "guard" can change only at a restart)",
@@ -130,7 +142,7 @@ void Handles::follow(const config::Config& config) {
       guards.emplace_back(taken.guard, completed(unguarded(route, upstream)));
     }
     operations.emplace_back(taken.operation, config::operation_of(route));
-    note_proxy_keys(route, log_);
+    note_proxy_keys(route, upstream, log_);
   }
 
   for (const auto& [guard, options] : guards) {

@@ -6,8 +6,8 @@
 
 namespace seawall::settings {
 
-/// Each logs one line, if there is any such key.
+/// Neither logs anything if there is no such key.
 void note_proxy_keys(const config::Upstream& upstream, const library::Log& log);
-void note_proxy_keys(const config::Route& route, const library::Log& log);
+void note_proxy_keys(const config::Route& route, const config::Upstream& upstream, const library::Log& log);
 
 }  // namespace seawall::settings

@@ -22,17 +22,24 @@ if(SEAWALL_PROGRAM)
     seawall_packaging_test(TheDebianPackagesWorkOnceUnpacked debian)
   endif()
   seawall_packaging_test(AnInstalledStoreNeedsOnlyItsOwnClient stores)
+  seawall_packaging_test(TheInstalledAdminListenerServesGuardsFromAFile admin)
 endif()
 
 # Never built here: this gives clang-tidy and editors the flags for the users' programs.
 add_library(packaging_consumers OBJECT EXCLUDE_FROM_ALL
-  ${PROJECT_SOURCE_DIR}/examples/quickstart/main.cpp components/main.cpp stores/main.cpp)
+  ${PROJECT_SOURCE_DIR}/examples/quickstart/main.cpp admin/main.cpp components/main.cpp
+  stores/main.cpp)
 seawall_compile_options(packaging_consumers)
 target_link_libraries(packaging_consumers PRIVATE seawall::seawall)
 
 if(SEAWALL_ASIO AND SEAWALL_CURL AND SEAWALL_GRPC)
   target_link_libraries(packaging_consumers PRIVATE seawall::asio seawall::curl seawall::grpc)
   seawall_packaging_test(TheInstalledAdaptersAreFound components)
-  seawall_packaging_test(ClangBuildsASharedSubprojectFromGit subproject)
-  set_tests_properties(Packaging.ClangBuildsASharedSubprojectFromGit PROPERTIES PROCESSORS 2)
+  if(SEAWALL_PROGRAM)
+    target_sources(packaging_consumers PRIVATE ${PROJECT_SOURCE_DIR}/examples/orders/main.cpp)
+    target_link_libraries(packaging_consumers PRIVATE seawall::postgres)
+    set(name ClangBuildsASharedSubprojectFromGitAndItsOrderServiceHolds)
+    seawall_packaging_test(${name} subproject)
+    set_tests_properties(Packaging.${name} PROPERTIES PROCESSORS 2)
+  endif()
 endif()

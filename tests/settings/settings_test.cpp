@@ -194,6 +194,28 @@ TEST_F(FromFile, AWatchedFileIsFollowedThroughABadVersion) {
   EXPECT_EQ(timeout_ms(stock), 4000);
 }
 
+TEST_F(FromFile, AFileForAProgramAloneNeedsNoListener) {
+  const Settings settings = load(folder.write(
+      "own.yaml", "listeners: off\nupstreams: {stock: {endpoints: 9001, deadline: 1s}}"));
+  EXPECT_EQ(timeout_ms(settings.guard("stock")), 1000);
+  EXPECT_THAT([&] { (void)settings.operation("levels"); },
+              ThrowsMessage<std::invalid_argument>(HasSubstr(R"("listeners" is off)")));
+}
+
+TEST_F(FromFile, AnEndpointThatOnlyTheProxyCanFindIsRefused) {
+  const Settings settings = load(folder.write(
+      "own.yaml", "listeners: off\nupstreams: {stock: {endpoints: 'kubernetes://stock'}}"));
+  EXPECT_THAT([&] { (void)settings.guard("stock"); },
+              ThrowsMessage<std::invalid_argument>(HasSubstr("only the proxy can follow")));
+}
+
+TEST_F(FromFile, LimitsThatDifferInTheirKeysAreSaidToShareOne) {
+  const Settings settings = load(write("rate_limit: {rate: 9/s, key_header: X-Tenant}",
+                                       "rate_limit: {rate: 1/s, key_header: X-User}"));
+  (void)settings.operation("levels");
+  EXPECT_THAT(await("one key"), HasSubstr(R"(route "levels": its limits differ)"));
+}
+
 TEST_F(FromFile, WhatIsNotAppliedIsSaid) {
   const Settings settings = load(write("set_headers: {A: b}", "fallback: {status: 204}"));
   (void)settings.operation("levels");

@@ -4,6 +4,10 @@ project(Parent VERSION 7 LANGUAGES CXX)
 
 # Threads is the one package that the core needs.
 find_package(Threads REQUIRED)
+if(ORDERS)
+  # It fetches Seawall first, with the components that it needs.
+  add_subdirectory(${ORDERS} orders)
+endif()
 include(FetchContent)
 FetchContent_Declare(seawall GIT_REPOSITORY ${ORIGIN} GIT_TAG main)
 
