@@ -27,6 +27,26 @@ groups:
           summary: >-
             {{ $value | humanizePercentage }} of requests to {{ $labels.upstream }} fail or time out
 
+      - alert: SeawallUpstreamHung
+        # Without a deadline, requests that are stuck never show up as timeouts.
+        expr: |
+          sum by (job, upstream) (min_over_time(seawall_upstream_in_flight[1m])) >= 10
+          and sum by (job, upstream) (rate(seawall_requests_total{outcome!="refused"}[1m])) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} requests to {{ $labels.upstream }} are in flight, and none ends"
+
+      - alert: SeawallUpstreamAnswers429
+        expr: |
+          sum by (job, upstream) (rate(seawall_failures_total{cause="too_many_requests"}[2m]))
+          / sum by (job, upstream) (rate(seawall_requests_total[2m])) > 0.05
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            {{ $labels.upstream }} answers {{ $value | humanizePercentage }} of requests with 429
+
       - alert: SeawallStoreUnavailable
         expr: sum by (job) (rate(seawall_rejections_total{reason="store_unavailable"}[1m])) > 0
         for: 2m

@@ -155,46 +155,10 @@ Json json_of(const Snapshot& snapshot) {
           {"upstreams", upstreams}};
 }
 
-Json json_of(const Sample& sample, TimePoint now) {
-  return {{"age", rounded(engine::in_seconds(now - sample.at))},
-          {"goodput", rounded(sample.goodput)},
-          {"failed", rounded(sample.failed)},
-          {"refused", rounded(sample.refused)},
-          {"p50", seconds(sample.p50)},
-          {"p99", seconds(sample.p99)},
-          {"limit", or_null(sample.limit)},
-          {"in_flight", sample.in_flight},
-          {"queued", sample.queued},
-          {"breaker", to_string(sample.breaker)}};
-}
-
-Json json_of(const Refusals& refusals) {
-  return {{"upstream", refusals.upstream},   {"listener", refusals.route.listener},
-          {"route", refusals.route.route},   {"reason", refusals.reason},
-          {"waived", refusals.waived},       {"per_second", rounded(refusals.per_second)},
-          {"share", or_null(refusals.share)}};
-}
-
 }  // namespace
 
 AdminReply status(const Snapshot& snapshot) {
   return {.body = text_of(json_of(snapshot), indented)};
-}
-
-AdminReply live_data(const History& history) {
-  Json json = json_of(history.latest());
-  for (Json& upstream : json["upstreams"]) {
-    Json samples = Json::array();
-    for (const Sample& sample : history.samples(upstream["name"])) {
-      samples.push_back(json_of(sample, history.latest().at));
-    }
-    upstream["samples"] = std::move(samples);
-  }
-  Json& refusals = json["refusals"] = Json::array();
-  for (const Refusals& each : history.refusals()) {
-    refusals.push_back(json_of(each));
-  }
-  return {.body = text_of(json, compact)};
 }
 
 AdminReply control_reply(bool changed, std::string_view detail) {

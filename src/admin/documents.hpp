@@ -1,18 +1,15 @@
-// Every reply that is JSON.
+// The status, the controls' replies and errors, as JSON.
 #pragma once
 
 #include <string_view>
 
-#include "admin/history.hpp"
 #include "admin/reply.hpp"
+#include "admin/snapshot.hpp"
 
 namespace seawall::admin {
 
 /// /status
 [[nodiscard]] AdminReply status(const Snapshot& snapshot);
-
-/// What the page draws: the latest status, with the history and the recent refusals.
-[[nodiscard]] AdminReply live_data(const History& history);
 
 /// A control's answer. `detail` describes its state afterwards.
 [[nodiscard]] AdminReply control_reply(bool changed, std::string_view detail);

@@ -50,6 +50,12 @@ void add_proxy(Exposition& out, const Snapshot& snapshot) {
   }
 }
 
+/// In the order of `FailureCause`.
+constexpr auto cause_names =
+    std::to_array<std::string_view>({"unreachable", "disconnected", "server_error",
+                                     "too_many_requests", "timeout", "injected", "hung_up"});
+static_assert(cause_names.size() == engine::failure_causes);
+
 void add_route(Exposition& out, const Labels& route, const engine::Traffic& traffic,
                bool has_fallbacks) {
   for (const auto& [outcome, count] : outcomes_of(traffic)) {
@@ -59,6 +65,10 @@ void add_route(Exposition& out, const Labels& route, const engine::Traffic& traf
   for (const Reason reason : refusal_reasons) {
     out.counter("seawall_refusals_total", "Requests that a guard refused.",
                 route.with("reason", to_string(reason)), traffic.refusals[reason]);
+  }
+  for (std::size_t index = 0; index < cause_names.size(); ++index) {
+    out.counter("seawall_failures_total", "Requests that were admitted and came to nothing.",
+                route.with("cause", cause_names[index]), traffic.causes[index]);
   }
   if (has_fallbacks) {
     out.counter("seawall_fallbacks_total", "Errors that a fallback stood in for.", route,

@@ -6,3 +6,9 @@ add_dependencies(admin_tests seawall_program)
 target_compile_definitions(admin_tests PRIVATE
   SEAWALL_PROGRAM="$<TARGET_FILE:seawall_program>"
   SEAWALL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+foreach(name page dashboard)
+  add_test(NAME Live.${name} COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
+  set_tests_properties(Live.${name} PROPERTIES
+    ENVIRONMENT SEAWALL_PROGRAM=$<TARGET_FILE:seawall_program> TIMEOUT 300 LABELS admin)
+endforeach()

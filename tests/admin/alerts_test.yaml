@@ -34,3 +34,30 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, upstream: a}
             exp_annotations: {summary: A control on a has been in force for an hour; see /status}
+
+  - name: A hung upstream is an alarm, and a busy one is not
+    interval: 30s
+    input_series:
+      - {series: 'seawall_upstream_in_flight{upstream="hung"}', values: 500+0x20}
+      - {series: 'seawall_requests_total{upstream="hung",outcome="success"}', values: 90+0x20}
+      - {series: 'seawall_requests_total{upstream="hung",outcome="refused"}', values: 0+60x20}
+      - {series: 'seawall_upstream_in_flight{upstream="busy"}', values: 500+0x20}
+      - {series: 'seawall_requests_total{upstream="busy",outcome="success"}', values: 0+60x20}
+    alert_rule_test:
+      - alertname: SeawallUpstreamHung
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, upstream: hung}
+            exp_annotations: {summary: "500 requests to hung are in flight, and none ends"}
+
+  - name: An upstream's 429s are an alarm, though they are client errors
+    interval: 30s
+    input_series:
+      - {series: 'seawall_requests_total{upstream="a",outcome="client_error"}', values: 0+60x20}
+      - {series: 'seawall_failures_total{upstream="a",cause="too_many_requests"}', values: 0+30x20}
+    alert_rule_test:
+      - alertname: SeawallUpstreamAnswers429
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, upstream: a}
+            exp_annotations: {summary: a answers 50% of requests with 429}

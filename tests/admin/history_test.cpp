@@ -34,16 +34,11 @@ TEST(History, GivesRatesAndLatenciesThatRefusalsDoNotFlatter) {
   refuse(meter, Reason::shed, 300);
   history.add(snapshot_of(meter, 2s));
 
-  const Sample& sample = history.samples("app").back();
-  EXPECT_EQ(sample.goodput, 50);
-  EXPECT_EQ(sample.refused, 200);
+  const Sample& sample = history.of("app").samples().back();
+  EXPECT_EQ(sample.rates.goodput, 50);
+  EXPECT_EQ(sample.rates.refused, 200);
   EXPECT_NEAR(engine::in_seconds(sample.p50.value_or(0s)), 0.050, 1e-6);
   EXPECT_NEAR(engine::in_seconds(sample.p99.value_or(0s)), 0.099, 1e-6);
-  const auto refusals = history.refusals();
-  ASSERT_EQ(refusals.size(), 2U);
-  EXPECT_EQ(refusals.front().reason, "shed");
-  EXPECT_EQ(refusals.front().per_second, 150);
-  EXPECT_EQ(refusals.front().share, 0.6);
 }
 
 TEST(History, ForgetsOldRefusalsAndOldSamples) {
@@ -53,10 +48,11 @@ TEST(History, ForgetsOldRefusalsAndOldSamples) {
   refuse(meter, Reason::shed, 1);
   for (int second = 1; second < 500; ++second) {
     history.add(snapshot_of(meter, second * 1s));
-    EXPECT_EQ(history.refusals().size(), second <= 3 ? 1U : 0U) << second;
+    EXPECT_EQ(requests(history.of("app").current().total), second <= 5 ? 1U : 0U) << second;
+    EXPECT_EQ(requests(history.of("app").recent().total), second <= 30 ? 1U : 0U) << second;
   }
-  EXPECT_EQ(history.samples("app").size(), History::most_samples);
-  EXPECT_FALSE(history.samples("app").back().p50);
+  EXPECT_EQ(history.of("app").samples().size(), UpstreamHistory::most_samples);
+  EXPECT_FALSE(history.of("app").samples().back().p50);
 }
 
 TEST(History, TakesCountsThatFellForANewRoutesOwn) {
@@ -67,7 +63,7 @@ TEST(History, TakesCountsThatFellForANewRoutesOwn) {
   History history;
   history.add(snapshot_of(old, 0s));
   history.add(snapshot_of(fresh, 1s));
-  EXPECT_EQ(history.samples("app").back().refused, 7);
+  EXPECT_EQ(history.of("app").samples().back().rates.refused, 7);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The real program's admin listener, as curl, promtool and Chromium meet it.
+// The real program's admin listener, as curl and promtool meet it.
 #include <list>
 #include <regex>
 #include <set>
@@ -9,7 +9,6 @@
 #include <nlohmann/json.hpp>
 
 #include "proxy/peers.hpp"
-#include "support/browser.hpp"
 
 namespace seawall::test {
 namespace {
@@ -156,6 +155,7 @@ TEST_F(Admin, CountsEachRequestOnceByHowItEnded) {
   EXPECT_EQ(metric("seawall_refusals_total", R"(route="/scarce",reason="rate_limited")"), 2);
   EXPECT_EQ(metric("seawall_refusals_total"), 2);
   EXPECT_EQ(metric("seawall_fallbacks_total"), 1);
+  EXPECT_EQ(metric("seawall_failures_total", "timeout"), 1);
   EXPECT_EQ(metric("seawall_rejections_total", "bad_request"), 1);
   EXPECT_EQ(metric("seawall_request_duration_seconds_count"), 6);
   EXPECT_EQ(metric("seawall_request_duration_seconds_bucket", R"(route="/hang",le="0.025)"), 0);
@@ -231,13 +231,10 @@ TEST_F(Admin, AFailingOperationIsNamedEverywhereAndItsIdsAndCredentialsNowhere) 
   EXPECT_EQ(reports.at("refusal_cause"), "20 of 20 calls failed");
   EXPECT_EQ(metric("seawall_operation_breaker_open", R"(operation="GET /reports/{}")"), 1);
   EXPECT_EQ(metric("seawall_operation_requests_total", R"(/home",outcome="success")"), 30);
-  ASSERT_TRUE(eventually([&] { return occurrences(look("/live/data").body, "20 of 20") > 0; }));
-  const Page page = browse(url("/"));
-  EXPECT_THAT(page.console, IsEmpty());
-  EXPECT_THAT(page.dom, HasSubstr(">GET /reports/{}</code>"));
-  EXPECT_THAT(page.dom, HasSubstr("20 of 20 calls failed"));
+  ASSERT_TRUE(eventually([&] { return occurrences(look("/findings").body, "20 of 20") > 0; }));
+  EXPECT_THAT(look("/findings").body, HasSubstr("GET /reports/{}"));
 
-  std::string shown = look("/status").body + look("/metrics").body;
+  std::string shown = look("/status").body + look("/metrics").body + look("/findings").body;
   const std::string log = rest_of_log();
   EXPECT_THAT(log, HasSubstr("(20 of 20 calls failed) on GET /reports/{} for caller "));
   shown += log;
@@ -478,42 +475,11 @@ TEST_F(Admin, SlowAndSilentClientsCannotLockOutAProbeOrAnOperator) {
   }
 }
 
-TEST_F(Admin, ThePageSaysWhatIsRefusedAndWhyAndNamesStayText) {
-  start(file("health: {interval: 100ms}", "", "'<img src=x onerror=alert(1)>'"));
-  EXPECT_EQ(put("%3Cimg%20src=x%20onerror=alert(1)%3E/breaker", "force: open").status(), 200);
-  const std::jthread load{[this](const std::stop_token& stop) {
-    for (Wire wire{program().port()}; !stop.stop_requested(); wire.ask(get())) {
-      std::this_thread::sleep_for(std::chrono::milliseconds{10});
-    }
-  }};
-  ASSERT_TRUE(eventually([&] { return occurrences(look("/live/data").body, "per_second") > 0; }));
-
-  const Page page = browse(url("/"));
-  EXPECT_THAT(page.console, IsEmpty());
-  EXPECT_THAT(page.dom, HasSubstr(">Refusing 100% of requests</h1>"));
-  EXPECT_THAT(page.dom, HasSubstr("The breaker has been forced open"));
-  EXPECT_THAT(page.dom, HasSubstr("<h2>&lt;img src=x onerror=alert(1)&gt;</h2>"));
-  EXPECT_EQ(occurrences(page.dom, "in flight · phi "), 2U);
-  EXPECT_EQ(occurrences(page.dom, "box-sizing: border-box"), 3U) << "one for each chart drawn";
+TEST_F(Admin, ThePageMayLoadNothingFromOutside) {
+  start(file());
   EXPECT_THAT(look("/").field("Content-Security-Policy"), HasSubstr("default-src 'none'"));
-}
-
-TEST_F(Admin, ThePageSaysWhichUpstreamIsFailing) {
-  start(file("breaker: off, ejection: off, fault: {error: permanent}"));
-  const std::jthread load{[this](const std::stop_token& stop) {
-    for (Wire wire{program().port()}; !stop.stop_requested(); wire.ask(get())) {
-      std::this_thread::sleep_for(std::chrono::milliseconds{10});
-    }
-  }};
-  ASSERT_TRUE(eventually([&] {
-    const std::string data = look("/live/data").body;
-    return occurrences(data, R"("p50":null)") < occurrences(data, R"("p50":)");
-  }));
-
-  const Page page = browse(url("/"));
-  EXPECT_THAT(page.console, IsEmpty());
-  EXPECT_THAT(page.dom, HasSubstr(">100% of requests are failing</h1>"));
-  EXPECT_THAT(page.dom, HasSubstr("A fault is being injected"));
+  EXPECT_EQ(look("/live/card?0,app").status(), 200);
+  EXPECT_EQ(look("/live/card?0,gone").status(), 404);
 }
 
 }  // namespace

@@ -1,0 +1,28 @@
+// The rules that make findings. Each file of this folder has those about one subject.
+#pragma once
+
+#include <vector>
+
+#include "admin/findings/findings.hpp"
+
+namespace seawall::admin::findings {
+
+using Findings = std::vector<Finding>;
+
+/// All that a rule may know of one upstream.
+struct UpstreamView {
+  const UpstreamSnapshot& latest;
+  const UpstreamHistory& history;
+  TimePoint now;
+
+  [[nodiscard]] const Interval& recent() const { return history.recent(); }
+};
+
+void find_controls(const UpstreamView& upstream, Findings& findings);
+void find_delays(const UpstreamView& upstream, Findings& findings);
+void find_failures(const UpstreamView& upstream, Findings& findings);
+void find_lost_replicas(const UpstreamView& upstream, Findings& findings);
+void find_refusals(const UpstreamView& upstream, Findings& findings);
+void find_process_trouble(const History& history, Findings& findings);
+
+}  // namespace seawall::admin::findings

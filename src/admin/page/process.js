@@ -1,0 +1,52 @@
+// The header, and the banners that say that the process is not answering or has restarted.
+import { $, element, fill } from "./dom.js";
+import { count, duration, percent, plural } from "./format.js";
+
+const CONTROLS = ["breaker_forced", "fault_injected", "held_back", "replica_drained"];
+
+function showReadiness(tone, text) {
+  Object.assign($("#readiness"), { className: `badge ${tone}`, hidden: false });
+  fill($("#readiness"), text);
+}
+
+export function showProcess(data) {
+  $("#silence").hidden = true;
+  document.body.classList.remove("stale");
+  showReadiness(data.ready ? "notice" : "warning", data.ready ? "ready" : "draining");
+  const facts = [data.name, `up ${duration(Math.round(data.uptime / 1000))}`];
+  // A program that uses the library has none of these figures.
+  if (data.proxy) {
+    facts.push(plural(data.connections, "connection"), `${count(data.memory_bytes / 2 ** 20)} MiB`,
+      `${percent(data.busy)} busy`);
+  }
+  fill($("#process"), facts.join(" · "));
+}
+
+/** `heardAt` is the time of the last answer, if there was one. */
+export function showSilence(heardAt) {
+  showReadiness("critical", "not answering");
+  fill($("#process"));
+  fill($("#silence"), element("div", "",
+    element("h1", "", "Seawall is not answering"),
+    element("p", "", "It is down, or cannot be reached from here. ",
+      heardAt && `What follows is how things stood at ${heardAt.toLocaleTimeString()}.`)));
+  $("#silence").hidden = false;
+  document.body.classList.add("stale");
+  document.title = "Seawall is not answering";
+}
+
+export function showRestart(before, after) {
+  const lasts = (control) => after.findings.some((finding) =>
+    finding.upstream === control.upstream && finding.cause === control.cause);
+  const cleared = before.findings.filter((each) => CONTROLS.includes(each.cause) && !lasts(each));
+  const at = new Date(Date.now() - after.uptime).toLocaleTimeString();
+  fill($("#restart div"),
+    element("h2", "", `Seawall restarted at ${at}`),
+    element("p", "", cleared.length > 0 ? "That cleared its counts, and these controls:" :
+      "That cleared its counts, and would have cleared any control."),
+    element("ul", "", ...cleared.map(({ upstream, summary }) =>
+      element("li", "", element("b", "", upstream), `: ${summary}`))));
+  $("#restart").hidden = false;
+}
+
+$("#restart button").addEventListener("click", () => { $("#restart").hidden = true; });

@@ -1,0 +1,210 @@
+// What is found, and what is not, in virtual time. page_test.py has the real program's states.
+#include "admin/findings/findings.hpp"
+
+#include <gmock/gmock.h>
+
+#include "admin/findings/words.hpp"
+#include "guard/traffic_meter.hpp"
+
+namespace seawall::admin::findings {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::IsEmpty;
+
+/// An upstream with one route and two operations.
+class FindingsTest : public testing::Test {
+ protected:
+  static constexpr engine::OperationId items = 0;
+  static constexpr engine::OperationId polls = 1;
+
+  FindingsTest() {
+    upstream.stats.operations = {{.name = "GET /items"}, {.name = "GET /polls"}};
+    upstream.operation_names = {{items, "GET /items"}, {polls, "GET /polls"}};
+    upstream.replicas = {{.stats = {.address = "app:80"}}};
+    tick();
+  }
+
+  void answer(engine::OperationId id, int count, Duration latency) {
+    OperationStats& operation = upstream.stats.operations[id];
+    operation.calls += count;
+    operation.successes += count;
+    operation.latency = latency;
+    for (int each = 0; each < count; ++each) {
+      meter_.add_success(0, latency, 1);
+    }
+  }
+
+  void fail(engine::OperationId id, int count, const Error& error, Duration latency = 1ms) {
+    upstream.stats.operations[id].calls += count;
+    for (int each = 0; each < count; ++each) {
+      meter_.add_error(0, error, error.reason == Reason::failed, latency,
+                       {.ended = now_ + each * Duration{1s} / count,
+                        .caller = 1,
+                        .operation = id,
+                        .status = error.server_fault ? 500 : 0});
+    }
+  }
+
+  void hold(engine::OperationId id, int count) {
+    upstream.stats.in_flight += count - upstream.stats.operations[id].in_flight;
+    upstream.stats.operations[id].in_flight = count;
+  }
+
+  void tick() {
+    now_ += 1s;
+    Snapshot snapshot{.at = now_, .ready = true, .upstreams = {upstream}};
+    meter_.read_into(snapshot.upstreams.front().routes[{"8080", "/"}]);
+    history_.add(std::move(snapshot));
+  }
+
+  void run(int seconds, auto each_second) {
+    for (int second = 0; second < seconds; ++second) {
+      each_second();
+      tick();
+    }
+  }
+
+  /// The upstream's, each as "SEVERITY CAUSE OPERATION...".
+  [[nodiscard]] std::vector<std::string> found() const {
+    std::vector<std::string> lines;
+    for (const Finding& finding : findings_in(history_)) {
+      if (!finding.upstream.empty()) {
+        lines.emplace_back(name_of(finding.severity)).append(" ").append(finding.cause);
+        for (const std::string& operation : finding.operations) {
+          lines.back() += " " + operation;
+        }
+      }
+    }
+    return lines;
+  }
+
+  static inline const Error status_500{.outcome = Outcome::permanent, .server_fault = true};
+  UpstreamSnapshot upstream{.name = "app"};
+
+ private:
+  engine::TrafficMeter meter_;
+  History history_;
+  TimePoint now_{};
+};
+
+TEST_F(FindingsTest, LongPollsAreNoHangAndHideNone) {
+  hold(polls, 100);
+  answer(polls, 3, 30s);
+  run(60, [&] { answer(items, 100, 10ms); });
+  EXPECT_THAT(found(), IsEmpty());
+  hold(items, 20);
+  run(6, [] {});
+  EXPECT_THAT(found(), ElementsAre("critical stalled GET /items"));
+}
+
+TEST_F(FindingsTest, RequestsStuckAmongOthersThatAreAnsweredAreAHangUntilTheyEnd) {
+  hold(items, 500);
+  run(60, [&] { answer(items, 1000, 10ms); });
+  EXPECT_THAT(found(), ElementsAre("critical stalled GET /items"));
+  hold(items, 10);
+  run(1, [&] { answer(items, 1000, 10ms); });
+  EXPECT_THAT(found(), IsEmpty());
+}
+
+TEST_F(FindingsTest, QuietStreamsAreNoHang) {
+  answer(polls, 50, 1ms);
+  upstream.stats.in_flight = 50;
+  run(20, [] {});
+  EXPECT_THAT(found(), IsEmpty());
+}
+
+TEST_F(FindingsTest, AShortPauseIsNoSlowdown) {
+  run(10, [&] { answer(items, 100, 10ms); });
+  run(2, [&] { answer(items, 100, 900ms); });
+  EXPECT_THAT(found(), IsEmpty());
+}
+
+TEST_F(FindingsTest, ASlowdownIsStillStatedLongAfterTheChartsHaveForgottenIt) {
+  run(10, [&] { answer(items, 1, 10ms); });
+  run(1000, [&] { answer(items, 1, 4s); });
+  EXPECT_THAT(found(), ElementsAre("critical slow GET /items"));
+  run(1, [&] { answer(items, 1, 10ms); });
+  EXPECT_THAT(found(), IsEmpty());
+}
+
+TEST_F(FindingsTest, AChangeInTheMixOfOperationsIsNoSlowdown) {
+  run(10, [&] { answer(items, 100, 10ms); });
+  run(10, [&] { answer(polls, 100, 4s); });
+  EXPECT_THAT(found(), IsEmpty());
+}
+
+TEST_F(FindingsTest, AFewFailuresAreANoticeUnlessTheyAreAllOfAnOperation) {
+  run(5, [&] {
+    answer(items, 1000, 10ms);
+    fail(items, 2, status_500);
+  });
+  EXPECT_THAT(found(), ElementsAre("notice server_error GET /items"));
+  run(5, [&] {
+    answer(items, 1000, 10ms);
+    fail(polls, 2, status_500);
+  });
+  EXPECT_THAT(found(), ElementsAre("warning server_error GET /polls"));
+}
+
+TEST_F(FindingsTest, AnOperationWithMany404sIsNotBlamedForAnothers500s) {
+  run(5, [&] {
+    fail(items, 50, {.outcome = Outcome::permanent});
+    fail(polls, 10, status_500);
+  });
+  EXPECT_THAT(found(), ElementsAre("critical server_error GET /polls"));
+}
+
+TEST_F(FindingsTest, FailuresOfSeveralOperationsNameNone) {
+  run(3, [&] { fail(items, 10, status_500); });
+  run(2, [&] { fail(polls, 10, status_500); });
+  EXPECT_THAT(found(), ElementsAre("critical server_error"));
+}
+
+TEST_F(FindingsTest, AnUpstreamThatWasDownIsSoUntilItAnswers) {
+  run(1, [&] { fail(items, 1, {.outcome = Outcome::not_sent}); });
+  EXPECT_THAT(found(), ElementsAre("critical unreachable"));
+  run(600, [] {});
+  EXPECT_THAT(found(), ElementsAre("warning unreachable"));
+  run(1, [&] { answer(items, 1, 10ms); });
+  EXPECT_THAT(found(), IsEmpty());
+}
+
+TEST_F(FindingsTest, AReplicaThatWasNeverTriedIsNotCalledDown) {
+  run(1, [&] { fail(items, 1, {.outcome = Outcome::not_sent}); });
+  run(60, [] {});
+  upstream.replicas.front().stats.address = "new:80";
+  tick();
+  EXPECT_THAT(found(), IsEmpty());
+}
+
+TEST_F(FindingsTest, ABreakerThatOnlyWaitsForAProbeNeedsNoAttention) {
+  upstream.stats.operations[polls].breaker = BreakerState::open;
+  tick();
+  EXPECT_THAT(found(), ElementsAre("warning breaker_open GET /polls"));
+  upstream.stats.operations[polls].breaker = BreakerState::half_open;
+  tick();
+  EXPECT_THAT(found(), IsEmpty());
+}
+
+TEST_F(FindingsTest, CallersWhoLeaveAreJudgedByTheirOwnOperationsLatency) {
+  run(5, [&] {
+    answer(items, 20, 10ms);
+    answer(polls, 20, 5s);
+    fail(polls, 10, {.reason = Reason::cancelled}, 3s);
+  });
+  EXPECT_THAT(found(), ElementsAre("warning hung_up GET /polls"));
+  run(5, [&] { fail(items, 10, {.reason = Reason::cancelled}, 500ms); });
+  EXPECT_THAT(found(), ElementsAre("critical abandoned GET /items"));
+}
+
+TEST(Words, RoundNoShareToNoneOrAll) {
+  EXPECT_EQ(words::percent(0.0002), "under 0.1%");
+  EXPECT_EQ(words::percent(0.0035), "0.35%");
+  EXPECT_EQ(words::percent(0.999), "over 99%");
+  EXPECT_EQ(words::percent(1), "100%");
+}
+
+}  // namespace
+}  // namespace seawall::admin::findings
