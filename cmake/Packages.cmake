@@ -1,6 +1,7 @@
 # Two Debian packages, `seawall` and `libseawall-dev`, made by `cpack` in the build folder.
 
-install(FILES deploy/seawall.service DESTINATION lib/systemd/system COMPONENT program)
+install(FILES deploy/seawall.service deploy/seawall.socket
+  DESTINATION lib/systemd/system COMPONENT program)
 install(FILES deploy/alerts.yaml examples/seawall.yaml
   DESTINATION ${CMAKE_INSTALL_DATADIR}/seawall COMPONENT program)
 install(DIRECTORY scenarios DESTINATION ${CMAKE_INSTALL_DATADIR}/seawall COMPONENT program)

@@ -1,5 +1,6 @@
 #include "admin/listener.hpp"
 
+#include <optional>
 #include <thread>
 #include <utility>
 
@@ -22,6 +23,11 @@ constexpr std::size_t most_unread_replies = 4;
 constexpr std::size_t most_body_bytes = 4096;
 /// The longest delay of a step in the admitted share, or of the log line for an expired fault.
 constexpr Duration review_interval = 100ms;
+/// How long an idle connection may bring one more request, once another process has the socket.
+constexpr Duration last_request_grace = 1s;
+/// The longest that admin connections hold up an exit.
+constexpr Duration longest_finish = 2s;
+constexpr Duration between_finish_looks = 5ms;
 
 void send_head(http::ServerStream& stream, const AdminReply& reply) {
   std::vector<http::Field> fields{
@@ -136,16 +142,16 @@ class PendingBody final : public net::Link, public http::StreamHandler {
 
 class Listener::State final : private http::RequestHandler {
  public:
-  State(std::unique_ptr<Subject> subject, const config::Address& address)
-      : subject_(std::move(subject)),
-        handler_(*subject_, history_, address),
-        acceptor_(
-            loop_, socket_address(address),
-            [this](net::Descriptor socket, const net::Address& peer) {
-              accept(std::move(socket), peer);
-            },
-            [this] { server_.close_idle(1s); }) {
-    acceptor_.use_last_descriptors();
+  State(std::unique_ptr<Subject> subject, const config::Address& address,
+        const std::shared_ptr<net::ListeningSocket>& socket)
+      : subject_(std::move(subject)), handler_(*subject_, history_, address), socket_(socket) {
+    acceptor_.emplace(
+        loop_, socket,
+        [this](net::Descriptor client, const net::Address& peer) {
+          accept(std::move(client), peer);
+        },
+        [this] { server_.close_idle(1s); });
+    acceptor_->use_last_descriptors();
     server_.speak_only_http1();
     sample();
     review();
@@ -155,14 +161,27 @@ class Listener::State final : private http::RequestHandler {
   State& operator=(const State&) = delete;
   ~State() { loop_.stop(); }
 
-  [[nodiscard]] std::uint16_t port() const noexcept { return acceptor_.port(); }
+  /// Returns whether the socket is shared.
+  bool give_way() {
+    if (!socket_->shared()) {
+      return false;
+    }
+    // The task counts as a connection, since one may be accepted until it has run.
+    loop_.inbox()->post([this, counted = token_] {
+      acceptor_.reset();
+      server_.drain(last_request_grace);
+    });
+    return true;
+  }
+
+  [[nodiscard]] bool has_connections() const { return token_.use_count() > 1; }
 
  private:
   /// At the limit the oldest connection is closed, since admin requests are short. If the new one
   /// were refused, slow or idle clients could lock everybody out.
   void accept(net::Descriptor socket, const net::Address& peer) {
     server_.keep_newest(most_connections - 1);
-    server_.serve(std::move(socket), {.ip = peer.ip()}, *this);
+    server_.serve(std::move(socket), {.ip = peer.ip(), .token = token_}, *this);
   }
 
   void on_request(http::ServerStream& stream) override {
@@ -198,20 +217,39 @@ class Listener::State final : private http::RequestHandler {
   ReplySender sender_{loop_};
   net::ObjectPool<PendingBody> bodies_{loop_};
   http::Server server_{loop_, {}};
-  net::Acceptor acceptor_;
+  std::shared_ptr<net::ListeningSocket> socket_;
+  /// Each connection has a copy.
+  const std::shared_ptr<const void> token_ = std::make_shared<char>();
+  std::optional<net::Acceptor> acceptor_;
   net::Timer sampler_{loop_, [this] { sample(); }};
   net::Timer reviewer_{loop_, [this] { review(); }};
   /// Last, so that it has ended before anything else is destroyed.
   std::jthread thread_;
 };
 
-Listener::Listener(std::unique_ptr<Subject> subject, const config::Address& address)
-    : state_(std::make_unique<State>(std::move(subject), address)) {
+Listener::Listener(std::unique_ptr<Subject> subject, const config::Address& address,
+                   std::shared_ptr<net::ListeningSocket> socket) {
+  if (!socket) {
+    socket = std::make_shared<net::ListeningSocket>(socket_address(address));
+  }
+  state_ = std::make_unique<State>(std::move(subject), address, socket);
   config::Address bound = address;
-  bound.port = state_->port();
+  bound.port = socket->port();
   url_ = (bound.path.empty() ? "http://" : "") + to_string(bound);
 }
 
 Listener::~Listener() = default;
+
+void Listener::give_way() { state_->give_way(); }
+
+void Listener::finish() {
+  if (!state_->give_way()) {
+    return;
+  }
+  const auto due = std::chrono::steady_clock::now() + longest_finish;
+  while (state_->has_connections() && std::chrono::steady_clock::now() < due) {
+    std::this_thread::sleep_for(between_finish_looks);
+  }
+}
 
 }  // namespace seawall::admin

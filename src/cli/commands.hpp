@@ -17,19 +17,6 @@ class BadUsage : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-struct ProxyFlags {
-  std::optional<std::string> config;
-  std::optional<std::string> listen;
-  std::vector<std::string> upstreams;
-  std::optional<std::string> deadline;
-  std::optional<std::string> threads;
-  std::optional<std::string> admin;
-  bool watch = false;
-};
-
-/// Serves until SIGINT, or SIGTERM and a drain. The process must have no other thread yet.
-ExitStatus run_proxy(const ProxyFlags& flags);
-
 ExitStatus run_check(const std::vector<std::string>& files);
 
 ExitStatus run_demo();

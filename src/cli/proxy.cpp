@@ -1,86 +1,32 @@
-// seawall proxy
-#include "proxy/proxy.hpp"
+// The proxy's process from start to exit: signals, reloads, drains and takeovers.
+#include "cli/proxy.hpp"
 
 #include <csignal>
-#include <filesystem>
-#include <future>
+#include <thread>
 
 #include <fcntl.h>
 #include <fmt/core.h>
 
 #include "admin/admin.hpp"
-#include "cli/commands.hpp"
-#include "cli/file_watch.hpp"
-#include "cli/flags.hpp"
+#include "cli/lifecycle/control_protocol.hpp"
+#include "cli/lifecycle/control_server.hpp"
+#include "cli/lifecycle/reloader.hpp"
+#include "cli/lifecycle/socket_table.hpp"
+#include "cli/lifecycle/systemd.hpp"
+#include "cli/proxy_flags.hpp"
 #include "cli/signals.hpp"
 #include "config/address.hpp"
-#include "config/admin.hpp"
-#include "config/load.hpp"
-#include "config/quantities.hpp"
-#include "config/single_service.hpp"
-#include "policy/validate.hpp"
+#include "proxy/proxy.hpp"
 #include "proxy/telemetry/event_log.hpp"
 #include "proxy/topology.hpp"
+#include "proxy/upstream/cluster.hpp"
 
 namespace seawall::cli {
 namespace {
 
-constexpr std::chrono::milliseconds poll_interval{200};
-constexpr std::chrono::milliseconds drain_poll_interval{5};
-constexpr std::chrono::seconds reload_retry_interval{1};
-
-Duration parse_deadline(std::string_view text) {
-  return config::as_switch(text) == false ? Duration{off} : config::parse_duration(text);
-}
-
-config::Config from_flags(const ProxyFlags& flags) {
-  if (!flags.listen || flags.upstreams.empty()) {
-    throw BadUsage{"proxy needs --listen and --upstream, or else --config"};
-  }
-  const auto listen = parse_flag("--listen", *flags.listen, config::parse_listen_address);
-  if (listen.scheme == config::Scheme::https) {
-    throw BadUsage{
-        R"(--listen https:// needs a certificate; use --config, with a listener's "tls")"};
-  }
-  std::vector<config::Address> replicas;
-  for (const auto& text : flags.upstreams) {
-    replicas.push_back(parse_flag("--upstream", text, config::parse_endpoint_address));
-    if (config::receives(listen, replicas.back())) {
-      throw BadUsage{"--upstream is the proxy's own address; give --listen another port"};
-    }
-  }
-  auto config = config::single_service(listen, std::move(replicas));
-  auto& guard = config.upstreams.front().guard;
-  if (flags.deadline) {
-    guard.deadline = parse_flag("--deadline", *flags.deadline, parse_deadline);
-    config.upstreams.front().sets_deadline = true;
-  }
-  if (const auto problems = engine::find_problems(guard); !problems.empty()) {
-    const auto& [key, cause] = problems.front();
-    throw BadUsage{fmt::format("{} {}", key == "deadline" ? "--deadline" : "--upstream", cause)};
-  }
-  return config;
-}
-
-void complete_admin(config::AdminSettings& admin, const ProxyFlags& flags) {
-  if (flags.admin) {
-    admin.address = parse_flag("--admin", *flags.admin, config::parse_admin_address);
-  }
-  const std::string variable{config::admin_token_variable};
-  const std::string token = config::process_environment()[variable];
-  if (admin.address && admin.token.empty() && !token.empty()) {
-    admin.token = parse_flag(variable, token, config::parse_admin_token);
-  }
-}
-
-config::Config configuration(const ProxyFlags& flags) {
-  auto config = flags.config ? config::load(*flags.config) : from_flags(flags);
-  if (flags.threads) {
-    config.threads = parse_flag("--threads", *flags.threads, config::parse_threads);
-  }
-  complete_admin(config.admin, flags);
-  return config;
-}
+constexpr std::chrono::milliseconds file_poll_interval{200};
+/// Leaves room for a round that some thread is late for.
+constexpr int pings_per_watchdog_period = 4;
 
 std::string admin_banner(const admin::Admin& admin, const config::AdminSettings& settings) {
   return fmt::format("admin on {}{}", admin.url(),
@@ -109,74 +55,207 @@ void announce_listeners(const proxy::Proxy& proxy, const proxy::Topology* before
   }
 }
 
-std::vector<std::string> files_of(const config::Config& config, const std::string& file) {
-  std::vector files{file};
+std::vector<net::Address> listening_addresses(const config::Config& config) {
+  std::vector<net::Address> addresses;
   for (const config::Listener& listener : config.listeners) {
-    std::ranges::copy(listener.tls_files, std::back_inserter(files));
+    addresses.push_back(proxy::socket_address(listener.address));
   }
-  for (const config::Upstream& upstream : config.upstreams) {
-    std::ranges::copy(upstream.tls_files, std::back_inserter(files));
+  if (config.admin.address) {
+    addresses.push_back(proxy::socket_address(*config.admin.address));
   }
-  return files;
+  return addresses;
 }
 
-config::Config read_again(const ProxyFlags& flags) {
-  // While it waited for a pipe's writer, the process would handle no signals.
-  if (flags.config && std::filesystem::is_other(*flags.config)) {
-    throw std::runtime_error{*flags.config + ": is not a plain file, so it cannot be read again"};
-  }
-  return configuration(flags);
-}
-
-/// Returns whether the file could be read.
-bool reload(proxy::Proxy& proxy, const ProxyFlags& flags) {
-  const auto before = proxy.topology();
-  bool was_read = false;
-  proxy.try_reload([&] {
-    config::Config config = read_again(flags);
-    was_read = true;
-    return config;
-  });
-  announce_listeners(proxy, before.get());
-  return was_read;
-}
-
-/// Tries a rejected file again every second. It may name a certificate that did not exist yet, and
-/// that is therefore not being watched.
-class ReloadRetry {
+/// Runs on the main thread. The proxy and the admin listener have threads of their own.
+class ProxyProcess final : private net::Watcher {
  public:
-  void schedule(bool wanted) {
-    due_ = wanted ? std::chrono::steady_clock::now() + reload_retry_interval : TimePoint::max();
+  explicit ProxyProcess(const ProxyFlags& flags) : flags_(flags) {
+    signals_.catch_too({SIGHUP});
+    const config::Config config = read_configuration();
+    reloader_.follow(config);
+    start(config);
   }
 
-  [[nodiscard]] bool should_reload(const ProxyFlags& flags) {
-    if (std::chrono::steady_clock::now() < due_) {
-      return false;
+  void run() {
+    if (flags_.watch) {
+      poll_files();
     }
-    try {
-      read_again(flags);
-      return true;
-    } catch (const std::exception&) {
-      schedule(true);
-      return false;
+    if (manager_.watchdog()) {
+      feed_watchdog();
     }
+    manager_.ready();
+    loop_.run();
   }
 
  private:
-  TimePoint due_ = TimePoint::max();
-};
+  enum class Stage : std::uint8_t { serving, closed_to_clients, exiting };
 
-/// A second SIGTERM does not cut it short, since a process and its group often both get one.
-void drain(proxy::Proxy& proxy, const Signals& signals) {
-  std::stop_source interruption;
-  const auto drained =
-      std::async(std::launch::async, [&] { proxy.drain(interruption.get_token()); });
-  while (drained.wait_for(drain_poll_interval) != std::future_status::ready) {
-    if (signals.next({}) == SIGINT) {
-      interruption.request_stop();
+  [[nodiscard]] config::Config read_configuration() const {
+    config::Config config = configuration(flags_);
+    if (sockets_.has_activated_sockets()) {
+      sockets_.require_activated_among(listening_addresses(config));
+    }
+    return config;
+  }
+
+  /// Whatever can be wrong is found before the proxy accepts a connection, which may be one that
+  /// the process before it would have served.
+  void start(const config::Config& config) {
+    std::shared_ptr<net::ListeningSocket> control_socket;
+    if (flags_.control) {
+      const net::Address address = control_address(*flags_.control);
+      if (flags_.take_over) {
+        sockets_.begin_takeover(address);
+      }
+      control_socket = open_control_socket(address);
+    }
+    const auto admin_socket = config.admin.address
+                                  ? sockets_.open(proxy::socket_address(*config.admin.address))
+                                  : nullptr;
+
+    signals_.catch_too({SIGINT, SIGTERM});
+    signal_arrivals_ = net::Descriptor{signals_.open_descriptor()};
+    if (!loop_.watch(signal_arrivals_, *this)) {
+      throw std::system_error{errno, std::generic_category(), "cannot wait for signals"};
+    }
+    proxy_.emplace(config, proxy::Logging::on,
+                   [this](const net::Address& address, std::optional<mode_t> mode) {
+                     return sockets_.open(address, mode);
+                   });
+    if (config.admin.address) {
+      admin_.emplace(*proxy_, *config.admin.address, admin_socket);
+    }
+    if (control_socket) {
+      control_.emplace(loop_, control_socket, sockets_, proxy_->log(),
+                       ControlServer::Handlers{.on_drain = [this] { close_to_clients(); },
+                                               .on_taken_over = [this] { give_way(); }});
+    }
+    const bool took_over = sockets_.finish_takeover();
+    announce_listeners(*proxy_, nullptr);
+    if (admin_) {
+      proxy_->log().announce(admin_banner(*admin_, config.admin));
+    }
+    if (took_over) {
+      proxy_->log().announce("took over");
     }
   }
-}
+
+  std::shared_ptr<net::ListeningSocket> open_control_socket(const net::Address& address) {
+    try {
+      return sockets_.open(address, S_IRUSR | S_IWUSR, SOCK_SEQPACKET);
+    } catch (const std::system_error& error) {
+      if (error.code() != std::errc::address_in_use) {
+        throw;
+      }
+      throw std::runtime_error{
+          fmt::format("{}; add --take-over to replace a proxy there, or choose another --control",
+                      error.what())};
+    }
+  }
+
+  /// A second SIGTERM does not cut a drain short, since a process and its group often both get one.
+  void on_events(std::uint32_t /*events*/) override {
+    for (int signal = signals_.next({}); signal > 0; signal = signals_.next({})) {
+      if (signal == SIGHUP) {
+        reload();
+      } else if (signal == SIGTERM) {
+        drain_and_exit();
+      } else {
+        manager_.stopping();
+        loop_.stop();
+      }
+    }
+  }
+
+  void reload() {
+    if (stage_ == Stage::serving) {
+      manager_.reloading();
+      const auto before = proxy_->topology();
+      reloader_.reload(*proxy_);
+      announce_listeners(*proxy_, before.get());
+    }
+    if (stage_ != Stage::exiting) {
+      manager_.ready();
+    }
+  }
+
+  void poll_files() {
+    if (stage_ == Stage::serving && reloader_.poll()) {
+      reload();
+    }
+    file_timer_.set(std::chrono::steady_clock::now() + file_poll_interval);
+  }
+
+  void feed_watchdog() {
+    if (proxy_->responds()) {
+      manager_.alive();
+    }
+    watchdog_timer_.set(loop_.now() + *manager_.watchdog() / pings_per_watchdog_period);
+  }
+
+  /// The process stays, since the application beside it may still make calls through it.
+  void close_to_clients() {
+    if (stage_ == Stage::exiting) {
+      return;
+    }
+    stage_ = Stage::closed_to_clients;
+    in_background(&proxy::Proxy::drain_inbound, [] {});
+  }
+
+  void give_way() {
+    proxy_->note_successor();
+    if (admin_) {
+      admin_->give_way();
+    }
+    drain_and_exit();
+  }
+
+  void drain_and_exit() {
+    if (std::exchange(stage_, Stage::exiting) != Stage::exiting) {
+      manager_.stopping();
+      in_background(&proxy::Proxy::drain, [this] {
+        if (admin_) {
+          admin_->finish();
+        }
+        loop_.stop();
+      });
+    }
+  }
+
+  /// Takes the place of any drain that is under way.
+  void in_background(bool (proxy::Proxy::*drain)(const std::stop_token&),
+                     const std::function<void()>& then) {
+    drain_thread_ = {};
+    drain_thread_ = std::jthread{[this, drain, then](const std::stop_token& stop) {
+      const bool complete = std::invoke(drain, *proxy_, stop);
+      if (!stop.stop_requested()) {
+        loop_.inbox()->post([this, complete, then] {
+          if (control_) {
+            control_->report_drain(complete);
+          }
+          then();
+        });
+      }
+    }};
+  }
+
+  const ProxyFlags& flags_;
+  SocketTable sockets_;
+  ServiceManager manager_;
+  Signals signals_;
+  Reloader reloader_{flags_.config, [this] { return read_configuration(); }};
+  Stage stage_ = Stage::serving;
+
+  net::Loop loop_;
+  net::Descriptor signal_arrivals_;
+  net::Timer file_timer_{loop_, [this] { poll_files(); }};
+  net::Timer watchdog_timer_{loop_, [this] { feed_watchdog(); }};
+  std::optional<proxy::Proxy> proxy_;
+  std::optional<admin::Admin> admin_;
+  std::optional<ControlServer> control_;
+  /// Last, so that it has ended before anything else is destroyed.
+  std::jthread drain_thread_;
+};
 
 }  // namespace
 
@@ -184,41 +263,22 @@ ExitStatus run_proxy(const ProxyFlags& flags) {
   if (flags.watch && !flags.config) {
     throw BadUsage{"--watch needs a file to watch; name one with --config"};
   }
+  if (flags.take_over && !flags.control) {
+    throw BadUsage{"--take-over needs the running proxy's socket; name it with --control"};
+  }
   prepare_for_logs();
-  Signals signals;
-  signals.catch_too({SIGHUP});
-  // Before the file is read, so that no change falls between the two.
-  FileWatch watch;
-  watch.follow({flags.config.value_or("")});
-  const auto config = configuration(flags);
-  signals.catch_too({SIGINT, SIGTERM});
+  ProxyProcess{flags}.run();
+  return ExitStatus::fine;
+}
 
-  proxy::Proxy proxy{config};
-  std::optional<admin::Admin> admin;
-  if (config.admin.address) {
-    admin.emplace(proxy, *config.admin.address);
+ExitStatus run_drain(const std::string& control) {
+  const net::Address address = control_address(control);
+  const auto proxy = ControlClient::connect(address);
+  if (!proxy) {
+    throw std::runtime_error{fmt::format("no proxy is at {}; start it with the same --control",
+                                         net::canonical_name(address))};
   }
-  watch.follow(files_of(config, flags.config.value_or("")));
-  announce_listeners(proxy, nullptr);
-  if (admin) {
-    proxy.log().announce(admin_banner(*admin, config.admin));
-  }
-
-  ReloadRetry retry;
-  const auto has_changed = [&] {
-    return watch.poll() || (watch.quiet() && retry.should_reload(flags));
-  };
-  int signal = 0;
-  while (signal != SIGINT && signal != SIGTERM) {
-    if (signal == SIGHUP || (flags.watch && has_changed())) {
-      retry.schedule(!reload(proxy, flags));
-      watch.follow(files_of(proxy.topology()->config, flags.config.value_or("")));
-    }
-    signal = signals.next(poll_interval);
-  }
-  if (signal == SIGTERM) {
-    drain(proxy, signals);
-  }
+  proxy->ask(control::drain, ControlClient::for_ever);
   return ExitStatus::fine;
 }
 

@@ -5,6 +5,8 @@
 #include <csignal>
 #include <initializer_list>
 
+#include <sys/signalfd.h>
+
 namespace seawall::cli {
 
 /// Threads inherit a mask, so if there are none yet, these signals reach `next` and nothing else.
@@ -23,6 +25,11 @@ class Signals {
   [[nodiscard]] int next(std::chrono::nanoseconds max_wait, siginfo_t* details = nullptr) const {
     const timespec span{.tv_sec = 0, .tv_nsec = max_wait.count()};
     return sigtimedwait(&caught_, details, &span);
+  }
+
+  /// Is readable when `next` has one of those caught so far. The caller closes it.
+  [[nodiscard]] int open_descriptor() const {
+    return signalfd(-1, &caught_, SFD_NONBLOCK | SFD_CLOEXEC);
   }
 
  private:

@@ -38,16 +38,25 @@ std::string Variables::expand(std::string_view text) {
       continue;
     }
     const auto end = text.find('}');
-    if (end == npos || !is_name(text.substr(0, end))) {
-      throw BadValue{R"(has a "${" that is not of the form ${NAME}; write "$${" to keep it)"};
+    const std::string_view inside = text.substr(0, end);
+    const auto mark = inside.find(":-");
+    if (end == npos || !is_name(inside.substr(0, mark)) || inside.find("${") != npos) {
+      throw BadValue{R"(has a "${" that is not of the form ${NAME} or ${NAME:-default}; )"
+                     R"(write "$${" to keep it)"};
     }
-    result += value_of(text.substr(0, end));
+    const std::string_view name = inside.substr(0, mark);
+    result += mark != npos && !has_value(name) ? inside.substr(mark + 2) : value_of(name);
     text.remove_prefix(end + 1);
   }
   return result.append(text);
 }
 
-const std::string& Variables::value_of(std::string_view name) {
+bool Variables::has_value(std::string_view name) const {
+  const auto variable = environment_.find(name);
+  return variable != environment_.end() && !variable->second.empty();
+}
+
+std::string_view Variables::value_of(std::string_view name) {
   const auto variable = environment_.find(name);
   if (variable == environment_.end()) {
     throw BadValue{fmt::format(

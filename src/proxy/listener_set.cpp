@@ -2,9 +2,13 @@
 
 namespace seawall::proxy {
 
-ListenerSet::ListenerSet(net::Loop& loop, std::function<void(AcceptedSocket)> on_accept,
+ListenerSet::ListenerSet(net::Loop& loop, net::OpenSocket open_socket,
+                         std::function<void(AcceptedSocket)> on_accept,
                          std::function<void()> on_shortage)
-    : loop_(loop), on_accept_(std::move(on_accept)), on_shortage_(std::move(on_shortage)) {}
+    : loop_(loop),
+      open_socket_(std::move(open_socket)),
+      on_accept_(std::move(on_accept)),
+      on_shortage_(std::move(on_shortage)) {}
 
 void ListenerSet::follow(const Topology& topology) {
   std::map<std::string, Bound> added;
@@ -19,7 +23,7 @@ void ListenerSet::follow(const Topology& topology) {
     Bound& bound = listeners_.at(listener.key);
     bound.direction = direction_of(listener);
     if (listener.config.socket_mode) {
-      bound.acceptor->set_mode(*listener.config.socket_mode);
+      bound.acceptor->socket().set_mode(*listener.config.socket_mode);
     }
   }
 }
@@ -30,8 +34,10 @@ std::unique_ptr<net::Acceptor> ListenerSet::open(const Listener& listener) {
     const auto direction = static_cast<std::size_t>(listeners_.at(key).direction);
     on_accept_({std::move(socket), peer, key, tokens_[direction]});
   };
-  return std::make_unique<net::Acceptor>(loop_, listener.address, on_accept, on_shortage_,
-                                         listener.config.socket_mode);
+  const auto mode = listener.config.socket_mode;
+  auto socket = open_socket_ ? open_socket_(listener.address, mode)
+                             : std::make_shared<net::ListeningSocket>(listener.address, mode);
+  return std::make_unique<net::Acceptor>(loop_, std::move(socket), on_accept, on_shortage_);
 }
 
 void ListenerSet::close(Direction direction) {

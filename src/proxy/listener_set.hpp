@@ -30,9 +30,9 @@ struct AcceptedSocket {
 /// Belongs to the thread that runs its loop, except where it says otherwise.
 class ListenerSet {
  public:
-  /// `on_shortage` is as for an `Acceptor`.
-  ListenerSet(net::Loop& loop, std::function<void(AcceptedSocket)> on_accept,
-              std::function<void()> on_shortage);
+  /// `on_shortage` is as for an `Acceptor`. Without `open_socket`, each socket is bound afresh.
+  ListenerSet(net::Loop& loop, net::OpenSocket open_socket,
+              std::function<void(AcceptedSocket)> on_accept, std::function<void()> on_shortage);
 
   /// Listens where `topology` does, and nowhere else. Throws `std::system_error`, having changed
   /// nothing, if an address cannot be bound.
@@ -53,6 +53,7 @@ class ListenerSet {
   void close_if(const std::function<bool(const std::string&, const Bound&)>& unwanted);
 
   net::Loop& loop_;
+  net::OpenSocket open_socket_;
   std::function<void(AcceptedSocket)> on_accept_;
   std::function<void()> on_shortage_;
   /// By direction.

@@ -8,6 +8,7 @@
 
 #include <sys/resource.h>
 
+#include "cli/usage/man_page.hpp"
 #include "config/diagnostics.hpp"
 
 namespace seawall::cli {
@@ -70,6 +71,11 @@ CommandLine::CommandLine(int argc, char** argv)
   }
   app_.require_subcommand(0, 1);
   app_.allow_extras();
+  const auto print_man_page = [this] {
+    std::cout << man_page(app_);
+    throw CLI::Success{};
+  };
+  app_.add_flag_callback("--man", print_man_page, "Print the man page, as roff, and exit");
 }
 
 void CommandLine::on(CLI::App& command, Action action) {
