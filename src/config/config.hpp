@@ -248,6 +248,8 @@ struct AdminSettings {
 };
 
 struct Config {
+  /// The absolute path of the file that `load` read. Empty if the settings came from elsewhere.
+  std::string file{};
   /// Names this proxy in `CDN-Loop` and `Proxy-Status`.
   std::string name = "seawall";
   /// Unset, as many as the CPU quota allows.

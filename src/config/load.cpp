@@ -115,7 +115,11 @@ std::string read_file(const std::string& path) {
   return yaml;
 }
 
-Config load(const std::string& path) { return parse(read_file(path), path, process_environment()); }
+Config load(const std::string& path) {
+  Config config = parse(read_file(path), path, process_environment());
+  config.file = std::filesystem::absolute(path).lexically_normal();
+  return config;
+}
 
 Config parse(std::string yaml, const std::string& file, const Environment& environment) {
   Diagnostics diagnostics{file};

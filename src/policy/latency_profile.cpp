@@ -16,6 +16,18 @@ constexpr unsigned additions_between_readings = 8;
 
 }  // namespace
 
+void LatencySums::add(Duration latency) {
+  const double each = in_seconds(std::max<Duration>(latency, 1us));
+  ++count;
+  seconds += each;
+  log_seconds += std::log(each);
+}
+
+LatencySums LatencyProfile::sums() {
+  const std::lock_guard lock{mutex_};
+  return sums_;
+}
+
 void LatencyProfile::reset() {
   const std::lock_guard lock{mutex_};
   next_sample_ = TimePoint::min();
@@ -23,6 +35,7 @@ void LatencyProfile::reset() {
   percentile_ = forever;
   rank_ = 0;
   samples_ = 0;
+  sums_ = {};
   histogram_ = {};
   weight_ = 0;
 }
@@ -36,6 +49,7 @@ void LatencyProfile::sample(Duration latency, TimePoint now) {
   samples_ = std::min(samples_ + 1, samples_in_mean);
   const Duration mean = typical() + (latency - typical()) / samples_;
   typical_ = std::max(mean, Duration{1});
+  sums_.add(latency);
   add_to_histogram(latency);
 }
 

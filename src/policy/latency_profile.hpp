@@ -9,6 +9,16 @@
 
 namespace seawall::engine {
 
+/// Sums over a number of latencies, which give their mean and their spread.
+struct LatencySums {
+  double count = 0;
+  double seconds = 0;
+  /// Of each one's natural logarithm.
+  double log_seconds = 0;
+
+  void add(Duration latency);
+};
+
 /// Thread-safe. Heavy traffic is sampled, so that recording is nearly always a single load.
 class LatencyProfile {
  public:
@@ -33,6 +43,9 @@ class LatencyProfile {
   /// The percentile being followed; `forever` until there are enough samples to tell it.
   [[nodiscard]] Duration percentile() const noexcept { return percentile_.get(); }
 
+  /// Of every sample since the last `reset`.
+  [[nodiscard]] LatencySums sums();
+
  private:
   static constexpr Duration sample_spacing = 100us;
   /// From a microsecond to over an hour, in steps of 9%.
@@ -49,6 +62,7 @@ class LatencyProfile {
 
   std::mutex mutex_;
   int samples_ = 0;
+  LatencySums sums_;
   std::array<float, buckets> histogram_{};
   double weight_ = 0;
   unsigned additions_ = 0;
