@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "admin/workload_watch.hpp"
 #include "proxy/telemetry/event_log.hpp"
 #include "proxy/topology.hpp"
 
@@ -55,8 +56,15 @@ class ProxySubject final : public Subject {
     }
   }
 
+  void on_sample(const Snapshot& snapshot) override { workload_.sample(snapshot); }
+
+  [[nodiscard]] std::optional<AdminReply> show(std::string_view path) const override {
+    return path == "/workload" ? std::optional{workload_.reply()} : std::nullopt;
+  }
+
  private:
   const proxy::Proxy& proxy_;
+  WorkloadWatch workload_{proxy_};
 };
 
 }  // namespace

@@ -2,21 +2,17 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-seawall_layer(cli STATIC SOURCES check.cpp demo.cpp drill.cpp keys.cpp proxy.cpp rehearsal.cpp
-  lease.cpp lease_admin.cpp schema.cpp simulate.cpp watchdog.cpp file_watch.cpp
+file(GLOB sources CONFIGURE_DEPENDS *.cpp lifecycle/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\.cpp$")
+seawall_layer(cli STATIC SOURCES ${sources}
   USES seawall_admin seawall_config seawall_process seawall_proxy seawall_rehearsal seawall::store fmt::fmt)
 target_link_libraries(seawall_cli PRIVATE nlohmann_json::nlohmann_json)
 set_source_files_properties(keys.cpp PROPERTIES COMPILE_OPTIONS -O0)
 seawall_embed(seawall_cli demo_scenario demo/scenario.yaml)
 seawall_embed(seawall_cli demo_guard demo/seawall.yaml)
 
-add_executable(seawall_program main.cpp
-  usage/command_line.cpp
-  usage/keys.cpp
-  usage/lease.cpp
-  usage/schema.cpp
-  usage/proxy.cpp
-  usage/rehearsal.cpp)
+file(GLOB usage CONFIGURE_DEPENDS usage/*.cpp)
+add_executable(seawall_program main.cpp ${usage})
 seawall_compile_options(seawall_program)
 # Flags are parsed once, and optimising CLI11 would double the time that these files take to compile.
 target_compile_options(seawall_program PRIVATE -O0)

@@ -8,7 +8,7 @@ target_link_libraries(seawall_rehearsal PRIVATE
 
 # Reading a file or printing a result once gains nothing from more, and compiles slowly with it.
 file(GLOB once CONFIGURE_DEPENDS scenario/read_*.cpp scenario/load.cpp verdict/print*.cpp
-  verdict/words.cpp report/figures.cpp)
+  verdict/words.cpp report/figures.cpp generate/write_scenario.cpp what_if/print_what_if.cpp)
 set_source_files_properties(${once} PROPERTIES COMPILE_OPTIONS -O0)
 
 seawall_embed(seawall_rehearsal report_css report/report.css)

@@ -7,3 +7,10 @@ target_compile_definitions(cli_tests PRIVATE
   SEAWALL_PROGRAM="$<TARGET_FILE:seawall_program>"
   SEAWALL_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   SEAWALL_VERSION="${PROJECT_VERSION}")
+
+foreach(name scenario prediction)
+  add_test(NAME FromTraffic.${name}
+    COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
+  set_tests_properties(FromTraffic.${name} PROPERTIES TIMEOUT 180 ENVIRONMENT
+    "SEAWALL_PROGRAM=$<TARGET_FILE:seawall_program>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/proxy")
+endforeach()

@@ -82,6 +82,12 @@ void ServerCall::end_work() {
   if (service.errors.fraction() > 0 && model_.random.chance(service.errors.fraction())) {
     return finish({.status = 503});
   }
+  if (request_.operation) {
+    const OperationSpec& operation = service.operations[*request_.operation];
+    if (operation.errors.fraction() > 0 && model_.random.chance(operation.errors.fraction())) {
+      return finish({.status = operation.error_status});
+    }
+  }
   if (const auto& cache = model_.services[replica_->index.service].cache) {
     cache_key_ = cache->draw_key(model_.random);
     if (cache->has(cache_key_, model_.elapsed())) {

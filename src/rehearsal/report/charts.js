@@ -1,9 +1,12 @@
 // Charts over the time of one run, with its faults shaded.
 "use strict";
 
-const palette = ["#2f7de1", "#e08a1e", "#8a5cd6", "#17a2a8", "#d6549a", "#7f8f2a"];
+const palette = [
+  "#2f7de1", "#e08a1e", "#8a5cd6", "#17a2a8", "#d6549a", "#7f8f2a",
+  "#a9714b", "#62b5f0", "#d0b400", "#1d9e5e", "#f08a7a", "#7d8796",
+];
 const colours = new Map([
-  ["offered", "#8b95a5"], ["goodput", "#1d9e5e"], ["refused", "#e08a1e"],
+  ["offered", "#8b95a540"], ["goodput", "#1d9e5e"], ["refused", "#e08a1e"],
   ["timed out", "#d9463d"], ["failed", "#8a5cd6"],
   ["closed", "#1d9e5e55"], ["half_open", "#e08a1e"], ["open", "#d9463d"],
 ]);
@@ -44,7 +47,7 @@ function draw(canvas, run, duration, { type, datasets, y, options }) {
         y: { ...y, afterFit: (axis) => { axis.width = 84; } },
       },
       plugins: {
-        legend: { position: "bottom", labels: { boxWidth: 14, boxHeight: 2 } },
+        legend: { position: "bottom", labels: { boxWidth: 14, boxHeight: 6 } },
         tooltip: { callbacks: { title: ([item]) => `${item.parsed.x.toFixed(1)} s` } },
       },
       ...options,
@@ -52,14 +55,19 @@ function draw(canvas, run, duration, { type, datasets, y, options }) {
   });
 }
 
-// `lines` holds { label, values, colour, dashed }.
+// `lines` holds { label, values, colour, dashed, area }. An area lies under every line. A value is
+// drawn as a step at the end of its slice, so that nothing shows before it has happened.
 function drawLines(canvas, run, duration, lines, y) {
-  const datasets = lines.map(({ label, values, colour, dashed }) => ({
+  const endOf = (slice) => Math.min((slice + 1) * run.width, duration);
+  const datasets = lines.map(({ label, values, colour, dashed, area }) => ({
     label,
-    data: values.map((value, slice) => ({ x: (slice + 0.5) * run.width, y: value })),
+    data: values.map((value, slice) => ({ x: endOf(slice), y: value })),
+    stepped: true,
     borderColor: colour,
     backgroundColor: colour,
-    borderWidth: label === "goodput" ? 2.2 : 1.4,
+    fill: area ? "origin" : false,
+    order: area ? 1 : 0,
+    borderWidth: area ? 0 : 1.6,
     borderDash: dashed ? [4, 3] : [],
     // A value between two gaps has no line to show it.
     pointRadius: ({ dataIndex: at }) => (values[at - 1] == null && values[at + 1] == null ? 1 : 0),

@@ -1,10 +1,13 @@
 #include "rehearsal/report/figures.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 
 #include "base/time.hpp"
+#include "config/quantities.hpp"
 #include "rehearsal/scenario/wiring.hpp"
 #include "rehearsal/verdict/format.hpp"
 
@@ -14,7 +17,12 @@ namespace {
 using engine::in_seconds;
 using Json = nlohmann::json;
 
-double rounded(double value) { return std::round(value * 100) / 100; }
+/// To two decimals, or to as many more as a small value needs for three digits.
+double rounded(double value) {
+  const double unit =
+      value > 0 && value < 1 ? std::pow(10, 2 - std::floor(std::log10(value))) : 100;
+  return std::round(value * unit) / unit;
+}
 
 /// A value for each slice; null leaves a gap in the line.
 template <class Value>
@@ -30,14 +38,19 @@ Json percent_succeeded(const RequestCounts& counts) {
   return counts.ended() > 0 ? Json(rounded(100 * counts.success())) : Json{};
 }
 
-Json rate(const RunRecording& recording, std::uint64_t count) {
-  return rounded(static_cast<double>(count) / in_seconds(recording.width));
+/// A count a second for each slice. The run's end may cut the last one short.
+template <class Count>
+Json rates(const Scenario& scenario, const RunRecording& recording, Count count) {
+  Duration left = scenario.duration;
+  return series(recording, [&](const Slice& slice) {
+    const Duration length = std::min(std::exchange(left, left - recording.width), recording.width);
+    return rounded(static_cast<double>(count(slice)) / in_seconds(length));
+  });
 }
 
-Json request_rates(const RunRecording& recording) {
+Json request_rates(const Scenario& scenario, const RunRecording& recording) {
   const auto of = [&](std::uint64_t RequestCounts::*field) {
-    return series(recording,
-                  [&](const Slice& slice) { return rate(recording, slice.total().*field); });
+    return rates(scenario, recording, [&](const Slice& slice) { return slice.total().*field; });
   };
   return {{"offered", of(&RequestCounts::offered)},
           {"goodput", of(&RequestCounts::succeeded)},
@@ -72,9 +85,8 @@ Json latency(const RunRecording& recording) {
 Json attempts(const Scenario& scenario, const RunRecording& recording) {
   Json lines = Json::object();
   for (std::size_t index = 0; index < scenario.services.size(); ++index) {
-    lines[scenario.services[index].name] = series(recording, [&](const Slice& slice) {
-      return rate(recording, slice.services[index].attempts);
-    });
+    lines[scenario.services[index].name] = rates(
+        scenario, recording, [&](const Slice& slice) { return slice.services[index].attempts; });
   }
   return lines;
 }
@@ -90,12 +102,18 @@ Json by_guard(const RunRecording& recording, Value value) {
   return lines;
 }
 
+std::string when(const FaultSpan& span) {
+  const std::string from = config::format_duration(span.from);
+  return span.until > span.from ? from + " to " + config::format_duration(span.until) : from;
+}
+
 Json faults(const Scenario& scenario, const RunRecording& recording) {
   Json spans = Json::array();
   for (const FaultSpan& span : recording.faults) {
     spans.push_back({{"from", in_seconds(span.from)},
                      {"until", in_seconds(span.until)},
                      {"share", span.share.fraction()},
+                     {"when", when(span)},
                      {"what", describe(scenario, scenario.faults[span.fault])}});
   }
   return spans;
@@ -118,6 +136,15 @@ Json overall_success(const RequestCounts& requests) {
   return requests.ended() > 0 ? Json(describe(result)) : Json{};
 }
 
+Json success_by_load(const Scenario& scenario, const Evaluation& evaluation) {
+  Json rows = Json::array();
+  for (std::size_t load = 0; load < evaluation.by_load.size(); ++load) {
+    rows.push_back({{"name", scenario.load[load].name},
+                    {"succeeded", overall_success(evaluation.by_load[load])}});
+  }
+  return rows;
+}
+
 Json figures(const Scenario& scenario, const VariantRun& run) {
   const Variant& variant = scenario.variants[run.variant];
   const RunRecording& recording = run.recording;
@@ -133,12 +160,13 @@ Json figures(const Scenario& scenario, const VariantRun& run) {
           {"checks", checks(scenario, evaluation)},
           {"recovered", describe(evaluation.recovery)},
           {"succeeded", overall_success(evaluation.requests)},
-          {"goodput", evaluation.goodput},
+          {"byLoad", success_by_load(scenario, evaluation)},
+          {"goodput", per_second(evaluation.goodput)},
           {"amplification", evaluation.amplification},
-          {"highestLoad", run.highest_load ? Json(*run.highest_load) : Json{}},
+          {"highestLoad", run.highest_load ? Json(per_second(*run.highest_load)) : Json{}},
           {"width", in_seconds(recording.width)},
           {"faults", faults(scenario, recording)},
-          {"requests", request_rates(recording)},
+          {"requests", request_rates(scenario, recording)},
           {"success", success(recording)},
           {"latency", latency(recording)},
           {"attempts", attempts(scenario, recording)},
@@ -160,6 +188,8 @@ std::string figures_as_json(const Rehearsal& rehearsal) {
                  {"description", scenario.description},
                  {"seed", rehearsal.seed ? Json(std::to_string(*rehearsal.seed)) : Json{}},
                  {"duration", in_seconds(scenario.duration)},
+                 {"period", describe_period(scenario)},
+                 {"scale", describe_scale(scenario)},
                  {"conclusion", to_string(conclusion_of(rehearsal))},
                  {"runs", runs}};
   return all.dump(-1, ' ', false, Json::error_handler_t::replace);

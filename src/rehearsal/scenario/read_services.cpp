@@ -40,6 +40,13 @@ void read_replicas(const Setting& setting, ServiceSpec& service) {
   service.replicas = std::move(zones);
 }
 
+void read_workers(const Setting& setting, ServiceSpec& service) {
+  service.unknown_workers = setting.text() == "unknown";
+  if (!service.unknown_workers) {
+    into_count(service.workers, 1, most_held)(setting);
+  }
+}
+
 void read_command(const Setting& setting, ServiceSpec& service) {
   if (!setting.as_written().empty()) {
     // The shell replaces variables itself, and then runs no part of their values.
@@ -124,6 +131,8 @@ void read_operation(const Setting& setting, ServiceSpec& service) {
       {"path", config::into(operation.path, parse_path_template)},
       config::chief({"work", into_distribution(operation.work)}),
       {"holds_worker", into(operation.holds_worker)},
+      {"errors", into_share(operation.errors)},
+      {"error_status", into_count(operation.error_status, 400, 599)},
   });
 }
 
@@ -133,7 +142,7 @@ void read_service(const Setting& setting, ServiceSpec& service, const Scenario& 
       {"replicas", [&](const Setting& value) { read_replicas(value, service); }},
       {"command", [&](const Setting& value) { read_command(value, service); }},
       {"address", [&](const Setting& value) { read_addresses(value, service, counted); }},
-      {"workers", into_count(service.workers, 1, most_held)},
+      {"workers", [&](const Setting& value) { read_workers(value, service); }},
       {"cores",
        [&](const Setting& value) { into_count(service.cores.emplace(), 1, most_held)(value); }},
       {"workers_of",

@@ -5,8 +5,10 @@
 
 #include <fmt/core.h>
 
+#include "config/address.hpp"
 #include "config/http_text.hpp"
 #include "config/load.hpp"
+#include "config/single_service.hpp"
 #include "rehearsal/scenario/reading.hpp"
 #include "rehearsal/scenario/wiring.hpp"
 
@@ -63,6 +65,25 @@ void read_file(const Setting& setting, GuardFile& guard, const FileSources& sour
   count_alone(guard.config);
 }
 
+/// The proxy that `seawall proxy --upstream` starts. A rehearsal replaces both of its addresses.
+void read_upstream(const Setting& setting, GuardFile& guard, const Scenario& scenario) {
+  guard.path = scenario.services[service_named(setting, scenario)].name;
+  guard.config = config::single_service(config::parse_listen_address("8080"),
+                                        {config::parse_endpoint_address("9000")});
+  guard.config.upstreams.front().guard.name = guard.path;
+}
+
+void read_deadline(const Setting& setting, GuardFile& guard) {
+  Duration deadline = Duration::max();
+  if (!setting.is_off()) {
+    into_span(deadline, 1ms)(setting);
+  }
+  for (config::Upstream& upstream : guard.config.upstreams) {
+    upstream.guard.deadline = deadline;
+    upstream.sets_deadline = true;
+  }
+}
+
 void read_callers(const Setting& setting, GuardFile& guard, const Scenario& scenario) {
   std::vector<std::string_view> names = names_of(scenario.services);
   std::ranges::copy(names_of(scenario.load), std::back_inserter(names));
@@ -105,6 +126,8 @@ void read_guard(const Setting& setting, Variant& variant, const Scenario& scenar
   GuardFile& guard = variant.guards.emplace_back();
   const auto file = [&](const Setting& value) { read_file(value, guard, sources); };
   if (setting.is_map()) {
+    const bool by_flags = setting.find("upstream").has_value();
+    const auto deadline = [&](const Setting& value) { read_deadline(value, guard); };
     setting.read_keys({
         {"proxies", into_count(guard.proxies, 1, most_proxies)},
         {"rollout",
@@ -113,7 +136,11 @@ void read_guard(const Setting& setting, Variant& variant, const Scenario& scenar
            value.read_keys({config::required("at", into_span(rollout.at, 0s, scenario.duration)),
                             config::required("every", into_span(rollout.every, 1ms))});
          }},
-        config::required("file", file),
+        {"upstream", [&](const Setting& value) { read_upstream(value, guard, scenario); }},
+        by_flags ? config::refused("file", R"(cannot stand beside "upstream"; remove one)")
+                 : config::required("file", file),
+        by_flags ? Key{"deadline", deadline}
+                 : config::refused("deadline", R"(goes with "upstream"; a file has its own)"),
         {"callers", [&](const Setting& value) { read_callers(value, guard, scenario); }},
     });
   } else {

@@ -11,6 +11,7 @@ Scenario scaled(Scenario scenario, double factor) {
   const auto grow = [factor](int& count) {
     count = static_cast<int>(std::min(std::ceil(count * factor), 1e7));
   };
+  scenario.scale *= factor;
   for (LoadSpec& load : scenario.load) {
     load.rate *= factor;
   }

@@ -52,6 +52,9 @@ struct OperationSpec {
   Distribution work{};
   /// False for work that needs no worker and no core, such as a cache hit or a long poll.
   bool holds_worker = true;
+  /// The share of its requests that get `error_status` after their work, with no fault at all.
+  Ratio errors{};
+  int error_status = 503;
 };
 
 /// Calls that are made in parallel. All end before the next stage begins.
@@ -100,6 +103,8 @@ struct ServiceSpec {
 
   /// For each replica. Requests wait for one first come, first served.
   int workers = 100'000;
+  /// The file says that nobody knows how many, so a run on the model proves nothing.
+  bool unknown_workers = false;
   /// For each replica. Its busy workers share them equally. Unset if each has its own.
   std::optional<int> cores{};
   /// Uses that service's workers, cores and queue, replica by replica, in place of its own.
@@ -263,6 +268,7 @@ struct Rollout {
 /// one of its upstreams. That service's replicas, with their zones, take the place of the
 /// upstream's endpoints.
 struct GuardFile {
+  /// For messages. A proxy that is started with flags has its upstream's name here.
   std::string path{};
   /// None of its rate limits is shared through a store.
   config::Config config{};
@@ -291,6 +297,8 @@ struct Scenario {
   std::string folder{};
   /// For how long load is offered.
   Duration duration{};
+  /// How many times larger than in the file the load and the services are.
+  double scale = 1;
   /// The time that a message takes each way, in a simulation.
   Distribution network{.mean = std::chrono::microseconds{100},
                        .shape = Distribution::Shape::constant};

@@ -169,6 +169,12 @@ Duration measured_from(const Scenario& scenario) {
 
 std::string_view to_string(FaultKind kind) { return fault_names[static_cast<std::size_t>(kind)]; }
 
+std::string describe_unknown_workers(const ServiceSpec& service) {
+  return fmt::format(R"(the capacity of {} is unknown; write its "workers" in the file, or give )"
+                     "`seawall scenario` --workers or --capacity",
+                     service.name);
+}
+
 std::string describe(const Scenario& scenario, const Fault& fault) {
   const std::string who = fault.load ? scenario.load[*fault.load].name : targets(scenario, fault);
   switch (fault.kind) {

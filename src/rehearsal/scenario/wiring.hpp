@@ -77,6 +77,9 @@ inline constexpr std::array<std::string_view, 11> fault_names{
 /// The name in files, such as "black_hole".
 [[nodiscard]] std::string_view to_string(FaultKind kind);
 
+/// What is missing from a service with `unknown_workers`, and how to give it.
+[[nodiscard]] std::string describe_unknown_workers(const ServiceSpec& service);
+
 /// A few words for a chart or a table: "coupons delayed by 5 s".
 [[nodiscard]] std::string describe(const Scenario& scenario, const Fault& fault);
 

@@ -14,6 +14,9 @@ namespace {
 
 using config::format_duration;
 
+/// A system with less success before its faults cannot be called unharmed.
+constexpr double least_well_success = 0.9;
+
 template <class Enum, class... Names>
 std::string_view name_of(Enum value, Names... names) {
   return std::array<std::string_view, sizeof...(names)>{names...}[static_cast<std::size_t>(value)];
@@ -106,11 +109,28 @@ std::string describe(const CheckResult& result) {
 }
 
 std::string describe(const RecoveryResult& recovery) {
+  const bool was_well = recovery.usual >= least_well_success;
+  std::string words{name_of(recovery.state, "-", was_well ? "never harmed" : "no worse", "at once",
+                            "no: metastable", "no: the fault goes on")};
   if (recovery.state == Recovery::recovered && recovery.took > Duration::zero()) {
-    return "after " + format_duration(*recovery.took);
+    words = "after " + format_duration(*recovery.took);
   }
-  return std::string{name_of(recovery.state, "-", "never harmed", "at once", "no: metastable",
-                             "no: the fault goes on")};
+  if (recovery.took && !was_well) {
+    words += fmt::format(", from only {} before", percent(recovery.usual));
+  }
+  return recovery.whose.empty() ? words : fmt::format("{} ({})", words, recovery.whose);
+}
+
+std::string describe_period(const Scenario& scenario) {
+  return fmt::format("{}: {} to {}",
+                     scenario.faults.empty() ? "the whole run" : "from the first fault on",
+                     format_duration(measured_from(scenario)), format_duration(scenario.duration));
+}
+
+std::string describe_scale(const Scenario& scenario) {
+  return scenario.scale == 1
+             ? ""
+             : fmt::format("load and services at {:g} times the file's size", scenario.scale);
 }
 
 std::string shortfall(const CheckResult& result) {

@@ -35,6 +35,11 @@ namespace seawall::rehearsal {
 /// "after 1.5 s", or "no: metastable".
 [[nodiscard]] std::string describe(const RecoveryResult& recovery);
 
+/// What a run's own figures cover: "from the first fault on: 5 s to 30 s".
+[[nodiscard]] std::string describe_period(const Scenario& scenario);
+/// Empty unless `--scale` has changed the scenario.
+[[nodiscard]] std::string describe_scale(const Scenario& scenario);
+
 /// "wanted success at least 99%, got 80%".
 [[nodiscard]] std::string shortfall(const CheckResult& result);
 

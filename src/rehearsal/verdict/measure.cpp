@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string>
 
 #include "base/time.hpp"
 #include "rehearsal/scenario/wiring.hpp"
@@ -69,6 +70,27 @@ LastFault last_fault(const Scenario& scenario, const RunRecording& recording) {
   return after;
 }
 
+/// A fall in the success rate of so many points is harm, or of this share of a low rate.
+constexpr double harmful_fall = 0.05;
+constexpr double harmful_share = 0.25;
+/// Hundreds of samples are looked at, so chance alone must almost never explain a dip.
+constexpr double chance_deviations = 5;
+
+/// The requests in which a fall to nothing stands far out from chance. A low rate needs more.
+double fair_sample(const Scenario& scenario, double usual) {
+  return std::max<double>(scenario.min_samples,
+                          std::pow(2 * chance_deviations, 2) * (1 - usual) / usual);
+}
+
+std::string whose_requests(const Scenario& scenario, const RequestFilter& filter) {
+  const std::string level =
+      filter.criticality ? std::string{to_string(*filter.criticality)} + " requests" : "";
+  if (!filter.load || scenario.load.size() == 1) {
+    return level;
+  }
+  return (level.empty() ? "" : level + " of ") + scenario.load[*filter.load].name;
+}
+
 /// The end of the last slice from which a fair sample of requests fared clearly worse than `usual`.
 std::optional<Duration> down_until(const Scenario& scenario, const RunRecording& recording,
                                    const RequestFilter& filter, double usual) {
@@ -79,17 +101,18 @@ std::optional<Duration> down_until(const Scenario& scenario, const RunRecording&
     const Duration start = recording.width * Duration::rep(index);
     counts.push_back(recording.total(start, start + recording.width, filter));
   }
+  const double enough = fair_sample(scenario, usual);
   for (std::size_t start = last; start-- > first;) {
     double ended = 0;
     double succeeded = 0;
-    for (std::size_t index = start; index < last && ended < scenario.min_samples; ++index) {
+    for (std::size_t index = start; index < last && ended < enough; ++index) {
       ended += static_cast<double>(counts[index].ended());
       succeeded += static_cast<double>(counts[index].succeeded);
     }
-    if (ended >= scenario.min_samples) {
-      // Hundreds of samples are looked at, so chance alone must almost never explain a dip.
-      const double noise = 5 * std::sqrt(usual * (1 - usual) / ended);
-      if (succeeded / ended < usual - std::max(0.05, noise)) {
+    if (ended >= enough) {
+      const double noise = chance_deviations * std::sqrt(usual * (1 - usual) / ended);
+      const double harm = std::min(harmful_fall, harmful_share * usual);
+      if (succeeded / ended < usual - std::max(harm, noise)) {
         return recording.width * Duration::rep(start + 1);
       }
     }
@@ -106,19 +129,22 @@ RecoveryResult measure_recovery(const Scenario& scenario, const RunRecording& re
   const RequestCounts before =
       recording.total({}, recording.round_down(first_fault_at(scenario)), filter);
   if (recording.faults.empty() || before.ended() < enough || before.succeeded == 0 ||
-      recording.total(since, scenario.duration, filter).ended() < enough) {
+      static_cast<double>(recording.total(since, scenario.duration, filter).ended()) <
+          fair_sample(scenario, before.success())) {
     return {};
   }
+  RecoveryResult result{.usual = before.success(), .whose = whose_requests(scenario, filter)};
   const auto down = down_until(scenario, recording, filter, before.success());
-  if (!down) {
-    return {.state = Recovery::unharmed, .took = Duration::zero()};
-  }
-  const Duration took = std::max(*down - since, Duration::zero());
-  const bool seen_well = recording.total(*down, scenario.duration, filter).ended() >= enough;
+  const Duration took = std::max(down.value_or(since) - since, Duration::zero());
+  const bool seen_well =
+      !down || recording.total(*down, scenario.duration, filter).ended() >= enough;
   if (seen_well && took <= (scenario.duration - since) * 3 / 4) {
-    return {.state = Recovery::recovered, .took = took};
+    result.state = down ? Recovery::recovered : Recovery::unharmed;
+    result.took = took;
+  } else {
+    result.state = fault_goes_on ? Recovery::still_down : Recovery::metastable;
   }
-  return {.state = fault_goes_on ? Recovery::still_down : Recovery::metastable};
+  return result;
 }
 
 CheckResult measure(const Scenario& scenario, const RunRecording& recording, const Check& asked) {

@@ -79,6 +79,10 @@ Json json_of(const Scenario& scenario, const VariantRun& run) {
   for (const CheckResult& result : evaluation.checks) {
     checks.push_back(json_of(scenario, result));
   }
+  Json by_load = Json::object();
+  for (std::size_t load = 0; load < evaluation.by_load.size(); ++load) {
+    by_load[scenario.load[load].name] = json_of(evaluation.by_load[load]);
+  }
   return {{"name", variant.name},
           {"expect", to_string(variant.expect)},
           {"verdict", to_string(evaluation.verdict)},
@@ -88,6 +92,7 @@ Json json_of(const Scenario& scenario, const VariantRun& run) {
           {"recovery_time", seconds(evaluation.recovery.took)},
           {"highest_load", or_null(run.highest_load)},
           {"requests", json_of(evaluation.requests)},
+          {"load", std::move(by_load)},
           {"goodput", evaluation.goodput},
           {"amplification", evaluation.amplification},
           {"control", evaluation.control ? json_of(*evaluation.control) : Json()},
@@ -103,12 +108,11 @@ void print_json(const Rehearsal& rehearsal, std::ostream& out) {
   for (const VariantRun& run : rehearsal.runs) {
     variants.push_back(json_of(rehearsal.scenario, run));
   }
-  const Json all = {{"scenario", rehearsal.scenario.name},
-                    {"mode", rehearsal.seed ? "simulation" : "drill"},
-                    {"seed", or_null(rehearsal.seed)},
-                    {"duration", seconds(rehearsal.scenario.duration)},
-                    {"result", to_string(conclusion_of(rehearsal))},
-                    {"variants", std::move(variants)}};
+  const Json all = {
+      {"scenario", rehearsal.scenario.name}, {"mode", rehearsal.seed ? "simulation" : "drill"},
+      {"seed", or_null(rehearsal.seed)},     {"duration", seconds(rehearsal.scenario.duration)},
+      {"scale", rehearsal.scenario.scale},   {"result", to_string(conclusion_of(rehearsal))},
+      {"variants", std::move(variants)}};
   out << all.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
 }
 

@@ -7,6 +7,7 @@
 
 #include "config/quantities.hpp"
 #include "rehearsal/scenario/wiring.hpp"
+#include "rehearsal/verdict/columns.hpp"
 #include "rehearsal/verdict/format.hpp"
 #include "rehearsal/verdict/print.hpp"
 
@@ -28,28 +29,24 @@ class Table {
 
   void add_gap() { rows_.emplace_back(); }
 
-  void print(std::ostream& out) const {
-    std::vector<std::size_t> widths(runs_.size() + 1);
-    for (const auto& row : rows_) {
-      for (std::size_t column = 0; column < row.size(); ++column) {
-        widths[column] = std::max(widths[column], row[column].size());
-      }
-    }
-    for (const auto& row : rows_) {
-      for (std::size_t column = 0; column < row.size(); ++column) {
-        const bool last = column + 1 == row.size();
-        out << fmt::format("{:{}}", row[column], last ? 1 : widths[column] + 3);
-      }
-      out << '\n';
-    }
-  }
+  void print(std::ostream& out) const { print_columns(rows_, out); }
 
  private:
   const std::vector<VariantRun>& runs_;
-  std::vector<std::vector<std::string>> rows_;
+  Rows rows_;
 };
 
-void add_figures(Table& table, const std::vector<VariantRun>& runs) {
+/// Many quick requests that succeed would hide a few of another kind that do not.
+void add_success_by_load(Table& table, const Scenario& scenario) {
+  for (std::size_t load = 0; load < scenario.load.size() && scenario.load.size() > 1; ++load) {
+    table.add("  " + scenario.load[load].name, [load](const VariantRun& run) {
+      const RequestCounts& counts = run.evaluation.by_load[load];
+      return counts.ended() > 0 ? percent(counts.success()) : "-";
+    });
+  }
+}
+
+void add_figures(Table& table, const Scenario& scenario, const std::vector<VariantRun>& runs) {
   const auto add = [&table](std::string label, std::string (*cell)(const Evaluation&)) {
     table.add(std::move(label), [cell](const VariantRun& run) {
       return run.evaluation.requests.ended() > 0 ? cell(run.evaluation) : "-";
@@ -58,6 +55,7 @@ void add_figures(Table& table, const std::vector<VariantRun>& runs) {
   table.add("requests",
             [](const VariantRun& run) { return std::to_string(run.evaluation.requests.offered); });
   add("succeeded", [](const Evaluation& it) { return percent(it.requests.success()); });
+  add_success_by_load(table, scenario);
   add("goodput", [](const Evaluation& it) { return per_second(it.goodput); });
   add("p50, p99 of successes", [](const Evaluation& it) {
     return latency(it.requests, 50) + ", " + latency(it.requests, 99);
@@ -95,7 +93,12 @@ void print_heading(const Rehearsal& rehearsal, std::ostream& out) {
   const Scenario& scenario = rehearsal.scenario;
   out << fmt::format("{}: {} {}\n", scenario.name, format_duration(scenario.duration),
                      rehearsal.seed ? fmt::format("simulated, seed {}", *rehearsal.seed) : "drill");
-  for (const Fault& fault : scenario.faults) {
+  if (const std::string scale = describe_scale(scenario); !scale.empty()) {
+    out << "  " << scale << '\n';
+  }
+  std::vector<Fault> faults = scenario.faults;
+  std::ranges::stable_sort(faults, {}, &Fault::at);
+  for (const Fault& fault : faults) {
     const bool instant = fault.until == fault.at;
     out << fmt::format("  at {}{}: {}{}\n", format_duration(fault.at),
                        instant ? "" : " for " + format_duration(fault.until - fault.at),
@@ -137,7 +140,7 @@ void print_table(const Rehearsal& rehearsal, std::ostream& out) {
   Table table{rehearsal.runs};
   table.add(scenario.faults.empty() ? "" : "from the first fault on",
             [&](const VariantRun& run) { return scenario.variants[run.variant].name; });
-  add_figures(table, rehearsal.runs);
+  add_figures(table, scenario, rehearsal.runs);
   table.add_gap();
   add_checks(table, scenario);
   table.add("verdict", [](const VariantRun& run) {

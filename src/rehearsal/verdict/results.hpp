@@ -31,6 +31,10 @@ struct RecoveryResult {
   /// For `unharmed` and `recovered`: counted from the end of the last fault, or from the start of
   /// one that lasts to the end of the run.
   std::optional<Duration> took{};
+  /// Unless `untested`: the success rate before the first fault, with which it was compared.
+  double usual = 1;
+  /// The requests that it is about, such as "critical requests". Empty for all.
+  std::string whose{};
 };
 
 struct CheckResult {
@@ -54,6 +58,8 @@ struct Evaluation {
 
   /// The requests from the first fault to the end; all of them if there is no fault.
   RequestCounts requests{};
+  /// The same for each of `Scenario::load`.
+  std::vector<RequestCounts> by_load{};
   /// Their successes a second.
   double goodput = 0;
   /// At the service where it was highest in that time.

@@ -82,6 +82,11 @@ void doubt_faults(const Scenario& scenario, const RunRecording& recording,
 std::vector<std::string> doubts_about(const Scenario& scenario, const RunRecording& recording,
                                       const Evaluation& evaluation) {
   std::vector<std::string> doubts = recording.doubts;
+  for (const ServiceSpec& service : scenario.services) {
+    if (service.unknown_workers && service.is_fake()) {
+      doubts.push_back(describe_unknown_workers(service));
+    }
+  }
   if (const auto lag = recording.lag.at({99}); lag > scenario.max_lag) {
     doubts.push_back(fmt::format("the load generator fell {} behind (max_lag is {})",
                                  config::format_duration(*lag),
@@ -142,6 +147,10 @@ Evaluation figures(const Scenario& scenario, const RunRecording& recording) {
     return measure(scenario, recording, check).measured.value_or(0);
   };
   evaluation.requests = recording.total(recording.round_down(from), scenario.duration);
+  for (std::size_t load = 0; load < scenario.load.size(); ++load) {
+    evaluation.by_load.push_back(
+        recording.total(recording.round_down(from), scenario.duration, {.load = load}));
+  }
   evaluation.goodput = overall(Measure::goodput);
   evaluation.amplification = overall(Measure::amplification);
   evaluation.control = control_group(recording);

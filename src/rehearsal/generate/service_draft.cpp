@@ -1,0 +1,219 @@
+#include "rehearsal/generate/service_draft.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <span>
+#include <utility>
+
+#include "base/time.hpp"
+#include "rehearsal/generate/usual_wait.hpp"
+#include "rehearsal/scenario/wiring.hpp"
+
+namespace seawall::rehearsal {
+namespace {
+
+using workload::OperationWorkload;
+
+/// How busy the adaptive limit keeps an overloaded service: 90 to 99% in simulations.
+constexpr double overloaded_utilization = 0.95;
+/// Whole workers may miss an overload's capacity by this share, which is about how well it is
+/// known.
+constexpr double worker_rounding = 0.08;
+constexpr double most_drafted_workers = 1e6;
+/// A load entry's default.
+constexpr Duration unseen_patience = std::chrono::seconds{10};
+/// The callers of a slow operation wait at least this many times its work, whatever others do.
+constexpr double least_patience_in_work = 4;
+/// Leaves room within a name's 64 characters for a method and a number.
+constexpr std::size_t longest_drafted_name = 48;
+
+std::vector<std::string> segments_of(std::string_view path) {
+  std::vector<std::string> segments;
+  while (!path.empty()) {
+    const std::string_view segment = path.substr(0, path.find('/'));
+    path.remove_prefix(std::min(segment.size() + 1, path.size()));
+    if (!segment.empty()) {
+      segments.emplace_back(segment.starts_with('{') ? "{id}" : segment);
+    }
+  }
+  return segments;
+}
+
+std::string path_of(std::span<const std::string> segments) {
+  std::string path;
+  for (const std::string& segment : segments) {
+    path += '/' + segment;
+  }
+  return path.empty() ? "/" : path;
+}
+
+/// "POST /items/{}/reviews" is "post-items-reviews".
+std::string name_for(const std::string& method, std::span<const std::string> segments) {
+  std::string words = method == "GET" ? "" : method + ' ';
+  for (const std::string& segment : segments) {
+    words += segment == "{id}" ? "" : segment + ' ';
+  }
+  std::string name;
+  for (const unsigned char letter : words.substr(0, longest_drafted_name)) {
+    name += std::isalnum(letter) != 0 ? static_cast<char>(std::tolower(letter)) : '-';
+  }
+  name.erase(name.find_last_not_of('-') + 1);
+  name.erase(0, name.find_first_not_of('-'));
+  if (name.empty()) {
+    return segments.empty() ? "root" : "other";
+  }
+  return name;
+}
+
+/// A path that `config` routes to the upstream. A route's prefix may have been taken for a
+/// parameter, as "2024" is, and is then put back. Empty if there is none.
+std::string routed_path(const config::Config& config, const std::string& upstream,
+                        const std::string& method, const std::vector<std::string>& segments) {
+  std::vector candidates{path_of(segments)};
+  for (const config::Listener& listener : config.listeners) {
+    for (const config::Route& route : listener.routes) {
+      std::vector<std::string> fitted = segments;
+      const std::vector<std::string> prefix = segments_of(route.prefix);
+      for (std::size_t index = 0; index < std::min(prefix.size(), fitted.size()); ++index) {
+        if (fitted[index] == "{id}" && prefix[index] != "*") {
+          fitted[index] = prefix[index];
+        }
+      }
+      if (fitted != segments) {
+        candidates.push_back(path_of(fitted));
+      }
+    }
+  }
+  const Scenario scenario{.services = {{.name = upstream}}};
+  const Variant variant{.guards = {{.config = config}}};
+  const auto routed = std::ranges::find_if(candidates, [&](const std::string& path) {
+    return find_proxy_route(scenario, variant, "", {.method = method, .path = path}).has_value();
+  });
+  return routed != candidates.end() ? *routed : "";
+}
+
+OperationDraft draft_operation(OperationWorkload seen, const workload::UpstreamWorkload& upstream,
+                               const DraftSettings& settings) {
+  OperationDraft draft;
+  if (const std::size_t slash = seen.name.find('/'); slash == std::string::npos) {
+    draft.name = settings.unique_name("other");
+  } else {
+    // The name of a gRPC operation is its path alone.
+    draft.method = slash > 0 ? seen.name.substr(0, slash - 1) : "POST";
+    const std::vector<std::string> segments = segments_of(seen.name.substr(slash));
+    draft.name = settings.unique_name(name_for(slash > 0 ? draft.method : "GET", segments));
+    draft.path = settings.config != nullptr
+                     ? routed_path(*settings.config, upstream.name, draft.method, segments)
+                     : path_of(segments);
+  }
+  const Duration patience = upstream.patience_seconds
+                                ? engine::from_seconds(*upstream.patience_seconds)
+                                : unseen_patience;
+  draft.timeout = settings.timeout.value_or(std::max(
+      patience,
+      engine::from_seconds(least_patience_in_work * seen.work_seconds * std::exp(seen.spread))));
+  draft.seen = std::move(seen);
+  return draft;
+}
+
+/// One operation with the rate and the work of them all.
+OperationWorkload merged(std::span<const OperationWorkload> operations) {
+  OperationWorkload all;
+  for (const OperationWorkload& each : operations) {
+    all.rate += each.rate;
+  }
+  for (const OperationWorkload& each : operations) {
+    all.work_seconds += each.work_seconds * each.rate / all.rate;
+    all.spread += each.spread * each.rate / all.rate;
+    all.errors += each.errors * each.rate / all.rate;
+  }
+  return all;
+}
+
+double usual_wait_with(const ServiceDraft& service, double workers) {
+  std::vector<OperationWorkload> queueing;
+  for (const OperationDraft& operation : service.operations) {
+    if (operation.seen.holds_worker) {
+      queueing.push_back(operation.seen);
+    }
+  }
+  return wait_within_latencies(queueing, workers * service.seen.replicas);
+}
+
+/// Takes the wait for a worker off each latency, and multiplies what is left by `factor`.
+void set_workers(ServiceDraft& service, double workers, double factor = 1) {
+  const double wait = usual_wait_with(service, workers);
+  service.workers = static_cast<int>(workers);
+  for (OperationDraft& operation : service.operations) {
+    if (operation.seen.holds_worker) {
+      operation.seen = without_wait(std::move(operation.seen), wait);
+      operation.seen.work_seconds *= factor;
+    }
+  }
+}
+
+/// Finds the workers with which a replica does `most`. Fewer workers mean that more of each latency
+/// was waiting, which means fewer workers again, so it takes a few rounds. If whole workers miss by
+/// over `tolerance`, the work makes up for that.
+void size_workers(ServiceDraft& service, const workload::Capacity& most, double tolerance) {
+  const auto whole = [](double it) {
+    return std::clamp(std::round(it), 1.0, most_drafted_workers);
+  };
+  double workers = HUGE_VAL;
+  double needed = most.busy_workers;
+  while (whole(needed) < workers) {
+    workers = whole(needed);
+    needed = most.busy_workers - most.answers * usual_wait_with(service, workers);
+  }
+  const bool close = needed <= 0 || std::abs(workers - needed) <= tolerance * needed;
+  set_workers(service, workers, close ? 1 : workers / needed);
+}
+
+}  // namespace
+
+ServiceDraft draft_service(workload::UpstreamWorkload seen, const DraftSettings& settings) {
+  std::vector<OperationWorkload> operations = std::exchange(seen.operations, {});
+  std::ranges::stable_sort(operations, std::greater{},
+                           [](const OperationWorkload& it) { return it.rate * it.work_seconds; });
+  if (operations.size() > settings.most_operations) {
+    operations[settings.most_operations - 1] =
+        merged(std::span{operations}.subspan(settings.most_operations - 1));
+    operations.resize(settings.most_operations);
+  }
+  ServiceDraft service{.seen = std::move(seen), .given = settings.given};
+  for (OperationWorkload& operation : operations) {
+    service.operations.push_back(draft_operation(std::move(operation), service.seen, settings));
+  }
+  if (settings.given.workers) {
+    set_workers(service, *settings.given.workers);
+  } else if (settings.given.rate) {
+    const double answers = *settings.given.rate / service.seen.replicas;
+    const double work = busy_workers(service.operations) / total_rate(service.operations);
+    size_workers(service, {answers, answers * work}, 0);
+  } else if (const auto& seen_most = service.seen.capacity) {
+    size_workers(service,
+                 {seen_most->answers / overloaded_utilization,
+                  seen_most->busy_workers / overloaded_utilization},
+                 worker_rounding);
+  }
+  return service;
+}
+
+double busy_workers(const std::vector<OperationDraft>& operations) {
+  double sum = 0;
+  for (const OperationDraft& each : operations) {
+    sum += each.seen.holds_worker ? each.seen.rate * each.seen.work_seconds : 0;
+  }
+  return sum;
+}
+
+double total_rate(const std::vector<OperationDraft>& operations) {
+  double sum = 0;
+  for (const OperationDraft& each : operations) {
+    sum += each.seen.rate;
+  }
+  return sum;
+}
+
+}  // namespace seawall::rehearsal
