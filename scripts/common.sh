@@ -7,7 +7,7 @@ program_packages=(
   g++ cmake ninja-build pkg-config
   libyaml-cpp-dev libcli11-dev nlohmann-json3-dev libfmt-dev
   libsqlite3-dev libpq-dev libhiredis-dev libcurl4-openssl-dev libssl-dev
-  libnghttp2-dev prometheus-cpp-dev libjs-chart.js libc-ares-dev
+  libnghttp2-dev prometheus-cpp-dev libjs-chart.js libc-ares-dev libprotozero-dev zlib1g-dev
 )
 test_packages=(
   git make libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev nginx-light wrk curl

@@ -40,6 +40,7 @@ struct ProcessStats {
 
   std::uint64_t log_lines_lost = 0;
   std::uint64_t access_log_lines_lost = 0;
+  std::uint64_t spans_lost = 0;
 };
 
 }  // namespace seawall::metrics

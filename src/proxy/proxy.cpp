@@ -91,11 +91,15 @@ class Proxy::State {
  public:
   State(config::Config config, Logging logging) : log(logging == Logging::on) {
     access_log_.direct_to(open_access_log(config.access_log));
+    if (logging == Logging::on) {
+      spans_ = export_spans(config.name, log);
+    }
     const auto topology = prepare(std::move(config), nullptr);
     const unsigned count = worker_count(topology->config);
     std::vector<const WorkerLoad*> loads;
     for (unsigned number = 0; number < count; ++number) {
-      workers_.emplace_back(topology, SharedState{stores_, resources_, access_log_}, number);
+      workers_.emplace_back(topology, SharedState{stores_, resources_, access_log_, spans_.get()},
+                            number);
       loads.push_back(&workers_.back().load());
     }
     listeners_ = std::make_unique<ListenerSet>(
@@ -196,6 +200,7 @@ class Proxy::State {
   [[nodiscard]] ProcessStats process_stats() const {
     ProcessStats process_stats = monitor_->process_stats();
     process_stats.connections = connections();
+    process_stats.spans_lost = spans_ ? spans_->lost() : 0;
     process_stats.reloads = reloads_;
     process_stats.failed_reloads = failed_reloads_;
     process_stats.last_reload_ok = last_reload_ok_;
@@ -333,6 +338,8 @@ class Proxy::State {
   std::atomic<bool> last_reload_ok_ = true;
 
   LineWriter access_log_{access_log_buffer};
+  /// Null unless the environment names a collector.
+  std::unique_ptr<SpanExporter> spans_;
   ResourceLimits resources_;
   RepeatFilter repeats_;
   Stores stores_{[this](std::string_view line) { log.warn(line); }};

@@ -17,6 +17,7 @@ using metrics::ProcessStats;
 class EventLog;
 struct Topology;
 
+/// With `on`, the proxy also exports spans if the environment names a collector.
 enum class Logging : std::uint8_t { on, off };
 
 /// Serves on threads of its own from construction to destruction. Thread-safe, but no worker may

@@ -113,6 +113,7 @@ Worker::Worker(const std::shared_ptr<Topology>& topology, const SharedState& sha
                unsigned number)
     : shared_(shared),
       logged_(loop_, spare_exchanges),
+      traced_(loop_, spare_exchanges),
       exchanges_(loop_, spare_exchanges),
       context_{.loop = loop_,
                .resources = shared.resources,
@@ -272,8 +273,10 @@ void Worker::route(http::ServerStream& client, const ConnectionGroup& group) {
   const Match match =
       active.listener != nullptr ? active.listener->router.match(head, target_) : Match{};
   const Route* route = match.route ? active.listener->routes[*match.route].get() : nullptr;
-  LoggedStream* logged = make_logged_stream();
-  http::ServerStream& stream = logged != nullptr ? logged->begin(client, route) : client;
+  auto trace = shared_.spans != nullptr
+                   ? RequestTrace::begin(*shared_.spans, client, context_.random, loop_.now())
+                   : nullptr;
+  http::ServerStream& stream = tap(client, route, trace);
   const bool keyed = route != nullptr && concerns_keys(head, *route);
   const Earlier earlier = keyed ? Earlier::may_have_run : Earlier::none;
   if (!match.route) {
@@ -286,10 +289,11 @@ void Worker::route(http::ServerStream& client, const ConnectionGroup& group) {
     context_.reject(stream, repeated_key, {}, earlier);
   } else if (keyed) {
     keyed_.add(context_, shared_.stores, keyed_, active.hold(*match.route))
-        .begin(stream, match.target);
+        .begin(stream, match.target, std::move(trace));
     watch_for_lag();
   } else if (forwards_left(head) != 0) {
-    exchanges_.reuse(context_).begin(stream, active.hold(*match.route), match.target);
+    exchanges_.reuse(context_).begin(stream, active.hold(*match.route), match.target,
+                                     std::move(trace));
     watch_for_lag();
   } else if (head.method == "TRACE") {
     context_.reject(stream, no_trace);
@@ -305,6 +309,15 @@ const Problem* Worker::ceiling_in_way(const ConnectionGroup& group) const {
   }
   // Should refusing never free the memory, it must at least not become an outage.
   return shared_.resources.short_of_memory() && !idle() ? &no_memory : nullptr;
+}
+
+http::ServerStream& Worker::tap(http::ServerStream& client, const Route* route,
+                                const std::shared_ptr<RequestTrace>& trace) {
+  http::ServerStream& traced = trace ? traced_.reuse(loop_, traced_).begin(client, trace) : client;
+  LoggedStream* logged = make_logged_stream();
+  return logged != nullptr
+             ? logged->begin(traced, route, trace ? std::optional{trace->id()} : std::nullopt)
+             : traced;
 }
 
 LoggedStream* Worker::make_logged_stream() {

@@ -13,6 +13,7 @@
 #include "proxy/resources/resource_limits.hpp"
 #include "proxy/resources/worker_load.hpp"
 #include "proxy/telemetry/access_log.hpp"
+#include "proxy/tracing/traced_stream.hpp"
 
 namespace seawall::proxy {
 
@@ -21,6 +22,8 @@ struct SharedState {
   Stores& stores;
   ResourceLimits& resources;
   LineWriter& access_log;
+  /// Null unless spans are exported.
+  SpanExporter* spans = nullptr;
 };
 
 /// A connection stays with one worker for life. Other threads may use `loop` and `load`.
@@ -95,6 +98,9 @@ class Worker {
   /// Null if a request may go on.
   [[nodiscard]] const Problem* ceiling_in_way(const ConnectionGroup& group) const;
   [[nodiscard]] bool idle() const { return exchanges_.empty() && keyed_.empty(); }
+  /// The stream to answer on: `client`, behind what traces and logs it.
+  [[nodiscard]] http::ServerStream& tap(http::ServerStream& client, const Route* route,
+                                        const std::shared_ptr<RequestTrace>& trace);
   /// Null unless there is an access log.
   [[nodiscard]] LoggedStream* make_logged_stream();
   void watch_for_lag();
@@ -106,6 +112,7 @@ class Worker {
   SharedState shared_;
   WorkerLoad load_;
   net::ObjectPool<LoggedStream> logged_;
+  net::ObjectPool<TracedStream> traced_;
   /// On every route that is still in use here.
   std::vector<std::shared_ptr<Route>> handles_;
   /// Before the exchanges, which refer to what these own.

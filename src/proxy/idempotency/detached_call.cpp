@@ -20,7 +20,7 @@ void DetachedCall::begin(const http::RequestHead& head, const http::Peer& peer,
   relay_ = relay;
   response_ = {};
   exchange_ = &worker_.exchanges.reuse(worker_);
-  exchange_->begin_whole(*this, route, context, body);
+  exchange_->begin_whole(*this, route, context, body, trace_);
 }
 
 void DetachedCall::cancel() {

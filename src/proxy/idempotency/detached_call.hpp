@@ -33,6 +33,8 @@ class DetachedCall final : private http::ServerStream {
   DetachedCall(WorkerContext& worker, http::ServerStream* const& client,
                std::function<void()> on_end);
 
+  /// The calls that follow are a part of this trace, if it is not null.
+  void trace_in(std::shared_ptr<RequestTrace> trace) noexcept { trace_ = std::move(trace); }
   /// What the arguments refer to must outlive the call.
   void begin(const http::RequestHead& head, const http::Peer& peer, std::string_view body,
              const std::shared_ptr<Route>& route, const engine::Request& context, bool relay);
@@ -69,6 +71,7 @@ class DetachedCall final : private http::ServerStream {
   WorkerContext& worker_;
   http::ServerStream* const& client_;
   net::Task end_;
+  std::shared_ptr<RequestTrace> trace_;
   http::RequestHead head_;
   const http::Peer* peer_ = nullptr;
   std::size_t largest_body_ = 0;

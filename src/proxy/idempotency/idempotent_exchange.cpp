@@ -59,9 +59,11 @@ IdempotentExchange::IdempotentExchange(WorkerContext& worker, Stores& stores,
       call_(worker, client_,
             [this] { take(protocol_.querying() ? step_after_query() : step_after_forward()); }) {}
 
-void IdempotentExchange::begin(http::ServerStream& client, std::string_view target) {
+void IdempotentExchange::begin(http::ServerStream& client, std::string_view target,
+                               std::shared_ptr<RequestTrace> trace) {
   const http::RequestHead& head = client.request();
   client_ = &client;
+  call_.trace_in(std::move(trace));
   client.attach(*this);
   claim_.key.id = read_key(head.fields).value_or("");
   if (claim_.key.id.empty()) {

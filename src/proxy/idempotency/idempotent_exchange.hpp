@@ -17,7 +17,8 @@ class IdempotentExchange final : public net::Link, private http::StreamHandler {
   IdempotentExchange(WorkerContext& worker, Stores& stores,
                      net::ObjectPool<IdempotentExchange>& pool, std::shared_ptr<Route> route);
 
-  void begin(http::ServerStream& client, std::string_view target);
+  void begin(http::ServerStream& client, std::string_view target,
+             std::shared_ptr<RequestTrace> trace);
 
  private:
   /// A copy of the request, which outlives the client's connection.

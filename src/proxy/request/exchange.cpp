@@ -6,6 +6,7 @@
 #include "proxy/request/classify.hpp"
 #include "proxy/request/grpc.hpp"
 #include "proxy/request/request_context.hpp"
+#include "proxy/tracing/request_trace.hpp"
 
 namespace seawall::proxy {
 namespace {
@@ -66,8 +67,9 @@ Exchange::~Exchange() {
 }
 
 void Exchange::begin(http::ServerStream& client, std::shared_ptr<Route> route,
-                     std::string_view target) {
+                     std::string_view target, std::shared_ptr<RequestTrace> trace) {
   const http::RequestHead& head = client.request();
+  trace_ = std::move(trace);
   attach(client, std::move(route), target);
   request_ = read_request_context(head, client.peer(), *route_, now(), rate_keys_);
   yields_memory_ = route_->config.guarded && !worker_.resources.short_of_memory();
@@ -87,7 +89,9 @@ void Exchange::begin(http::ServerStream& client, std::shared_ptr<Route> route,
 }
 
 void Exchange::begin_whole(http::ServerStream& client, std::shared_ptr<Route> route,
-                           const engine::Request& request, std::string_view body) {
+                           const engine::Request& request, std::string_view body,
+                           std::shared_ptr<RequestTrace> trace) {
+  trace_ = std::move(trace);
   attach(client, std::move(route), client.request().target);
   request_ = request;
   if (client.request().has_body) {
@@ -116,6 +120,7 @@ http::ServerStream& Exchange::retire() {
   timer_.cancel();
   grpc_.reset();
   call_.reset();
+  trace_.reset();
   unguarded_ = {};
   awaited_lookup_.reset();
   recording_.reset();
@@ -236,7 +241,7 @@ void Exchange::start_call() {
   request_.shard = worker_.number;
   request_.seed = worker_.random.next();
   engine::WakerSource& wakers = *this;
-  call_.emplace(route_->guard, request_, wakers, call_began_);
+  call_.emplace(route_->guard, request_, wakers, call_began_, trace_);
   if (is_grpc(client_->request())) {
     grpc_.emplace(*call_, *route_, upload_, request_.deadline, call_began_);
   }
@@ -346,6 +351,9 @@ void Exchange::send(engine::AttemptId attempt) {
   upstream.stream = &upstream.pool->client->open(
       head, upstream, reuse_for(request_, upload_, plan, *upstream.pool));
   client_->note_attempt(plan.endpoint);
+  if (trace_) {
+    trace_->note_sent(plan.traceparent, upstream.pool->member->endpoint, head.target);
+  }
   if (upload_.complete()) {
     upload_.feed(&upstream, false);
   } else {

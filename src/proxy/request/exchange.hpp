@@ -16,6 +16,8 @@
 
 namespace seawall::proxy {
 
+class RequestTrace;
+
 /// Returns itself to its worker's pool when it is done, and is then used again.
 class Exchange final : public net::Link, private http::StreamHandler, private engine::WakerSource {
  public:
@@ -24,10 +26,13 @@ class Exchange final : public net::Link, private http::StreamHandler, private en
   Exchange& operator=(const Exchange&) = delete;
   ~Exchange();
 
-  void begin(http::ServerStream& client, std::shared_ptr<Route> route, std::string_view target);
+  /// `trace` is null unless the request is traced.
+  void begin(http::ServerStream& client, std::shared_ptr<Route> route, std::string_view target,
+             std::shared_ptr<RequestTrace> trace);
   /// For a request with an idempotency key, whose body is at hand and whose target is final.
   void begin_whole(http::ServerStream& client, std::shared_ptr<Route> route,
-                   const engine::Request& request, std::string_view body);
+                   const engine::Request& request, std::string_view body,
+                   std::shared_ptr<RequestTrace> trace);
 
   /// Whether any attempt so far may have had an effect.
   [[nodiscard]] bool has_sent() const {
@@ -108,6 +113,7 @@ class Exchange final : public net::Link, private http::StreamHandler, private en
   http::ServerStream* client_ = nullptr;
   std::shared_ptr<Route> route_;
   std::string target_;
+  std::shared_ptr<RequestTrace> trace_;
   /// Unless it is one of those that are let past the memory ceiling.
   bool yields_memory_ = false;
 

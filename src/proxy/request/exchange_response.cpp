@@ -5,6 +5,7 @@
 #include "proxy/request/classify.hpp"
 #include "proxy/request/exchange.hpp"
 #include "proxy/request/fallback.hpp"
+#include "proxy/tracing/request_trace.hpp"
 #include "wire/grpc.hpp"
 
 namespace seawall::proxy {
@@ -48,6 +49,9 @@ void Exchange::on_response_interim(const http::ResponseHead& head) {
 }
 
 void Exchange::on_response_head(UpstreamRequest& from, const http::ResponseHead& head) {
+  if (trace_) {
+    trace_->note_answer(call_->plan(from.attempt).traceparent, head);
+  }
   effects_.add_answer(weigh(final_status_in(head), from));
   response_.set(attempts_.stop(from.attempt), head);
   if (grpc_ && head.has_body && head.status == 200) {

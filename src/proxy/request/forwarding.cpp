@@ -6,6 +6,7 @@
 #include "config/routes.hpp"
 #include "proxy/request/grpc.hpp"
 #include "proxy/request/local_replies.hpp"
+#include "proxy/tracing/trace_context.hpp"
 
 namespace seawall::proxy {
 namespace {
@@ -52,6 +53,15 @@ void replace(std::vector<http::Field>& fields, const http::Field& field) {
   std::erase_if(fields,
                 [&field](const http::Field& old) { return http::same(old.name, field.name); });
   fields.push_back(field);
+}
+
+/// A `tracestate` belongs to the trace that it came with, and is dropped if another begins here.
+void set_traceparent(std::vector<http::Field>& fields, std::string_view value) {
+  if (!read_traceparent(fields)) {
+    std::erase_if(fields,
+                  [](const http::Field& old) { return http::same(old.name, tracestate_header); });
+  }
+  replace(fields, {traceparent_header, value});
 }
 
 std::string_view without_final_slash(std::string_view path) {
@@ -137,6 +147,9 @@ http::RequestHead Forwarding::request(const http::ServerStream& client, std::str
   if (!upstream.external) {
     add_context(client, plan);
     fields_.push_back({header::attempt_id, attempt_id});
+    if (!plan.traceparent.empty()) {
+      set_traceparent(fields_, plan.traceparent);
+    }
     if (const std::string_view prefix = stripped_prefix(route.config); !prefix.empty()) {
       replace(fields_, {forwarded_prefix, prefix_.assign(outer_prefix(client)).append(prefix)});
     }

@@ -43,12 +43,6 @@ void add_text(std::string& line, std::string_view key, std::string_view text) {
   }
 }
 
-/// Of a W3C `traceparent`, which is VERSION-TRACE-PARENT-FLAGS.
-std::string_view trace_id(http::Fields fields) {
-  const std::string_view parent = http::find(fields, "traceparent").value_or("");
-  return parent.size() >= 55 && parent[2] == '-' && parent[35] == '-' ? parent.substr(3, 32) : "";
-}
-
 /// Of the proxy's own `Proxy-Status`, which is "NAME; error=TYPE".
 std::string_view error_type(http::Fields fields) {
   const std::string_view status = http::find(fields, "Proxy-Status").value_or("");
@@ -78,7 +72,7 @@ http::ServerStream& LoggedStream::begin_unread(ServerStream& client) {
 }
 
 void LoggedStream::begin_line(ServerStream& client, const net::Ip& address) {
-  client_ = &client;
+  tap(client);
   progress_ = {.began = loop_.now()};
   endpoint_.clear();
   line_ = R"({"time":")";
@@ -91,7 +85,8 @@ void LoggedStream::begin_line(ServerStream& client, const net::Ip& address) {
   add_text(line_, forwarded ? "peer" : "client", client.peer().ip);
 }
 
-http::ServerStream& LoggedStream::begin(ServerStream& client, const Route* route) {
+http::ServerStream& LoggedStream::begin(ServerStream& client, const Route* route,
+                                        std::optional<TraceId> trace) {
   const http::RequestHead& head = client.request();
   begin_line(client, http::client_address(head.fields, client.peer()));
   add_text(line_, "method", head.method);
@@ -99,7 +94,9 @@ http::ServerStream& LoggedStream::begin(ServerStream& client, const Route* route
   // A query often holds a secret.
   add_text(line_, "path", head.target.substr(0, head.target.find('?')));
   add_text(line_, "http_version", head.version);
-  add_text(line_, "trace_id", trace_id(head.fields));
+  if (const auto parent = read_traceparent(head.fields); parent || trace) {
+    add_text(line_, "trace_id", to_hex(parent ? parent->trace : *trace));
+  }
   add_text(line_, "request_id", http::find(head.fields, "X-Request-Id").value_or(""));
   if (route != nullptr) {
     add_text(line_, "route", route->config.operation.name);
@@ -108,55 +105,36 @@ http::ServerStream& LoggedStream::begin(ServerStream& client, const Route* route
   return *this;
 }
 
-void LoggedStream::attach(StreamHandler& handler) {
-  handler_ = &handler;
-  client_->attach(*this);
-}
-
 void LoggedStream::send_head(const http::ResponseHead& head) {
-  if (head.status >= 200 || head.status == 101) {
+  if (is_final(head)) {
     progress_.status = head.status;
     add_text(line_, "error", progress_.refused ? error_type(head.fields) : "");
     add_text(line_, "degraded", http::find(head.fields, engine::header::degraded).value_or(""));
     add_grpc_status(head.fields);
   }
-  client_->send_head(head);
+  StreamTap::send_head(head);
 }
 
 void LoggedStream::send_body(std::string_view bytes) {
   progress_.bytes_out += bytes.size();
-  client_->send_body(bytes);
-}
-
-void LoggedStream::send_end(http::Fields trailers) {
-  add_grpc_status(trailers);
-  finish({});
-  client_->send_end(trailers);
-}
-
-void LoggedStream::abort() {
-  finish("upstream");
-  client_->abort();
+  StreamTap::send_body(bytes);
 }
 
 void LoggedStream::note_attempt(std::string_view endpoint) {
   ++progress_.attempts;
   endpoint_ = endpoint;
+  StreamTap::note_attempt(endpoint);
 }
 
 void LoggedStream::note_refusal(std::string_view reason) {
   progress_.refused = true;
   add_text(line_, "reason", reason);
+  StreamTap::note_refusal(reason);
 }
 
 void LoggedStream::on_body(std::string_view bytes) {
   progress_.bytes_in += bytes.size();
-  handler_->on_body(bytes);
-}
-
-void LoggedStream::on_failure(http::StreamError why) {
-  handler_->on_failure(why);
-  finish("client");
+  StreamTap::on_body(bytes);
 }
 
 void LoggedStream::add_grpc_status(http::Fields fields) {
@@ -165,12 +143,13 @@ void LoggedStream::add_grpc_status(http::Fields fields) {
   }
 }
 
-void LoggedStream::finish(std::string_view cut) {
+void LoggedStream::finish(http::Fields trailers, std::string_view cut_by) {
+  add_grpc_status(trailers);
   add_number(line_, "status", progress_.status);
   if (progress_.grpc_status) {
     add_number(line_, "grpc_status", *progress_.grpc_status);
   }
-  add_text(line_, "cut_by", cut);
+  add_text(line_, "cut_by", cut_by);
   add_number(line_, "attempts", progress_.attempts);
   add_text(line_, "endpoint", endpoint_);
   add_number(line_, "bytes_in", progress_.bytes_in);

@@ -4,10 +4,11 @@
 #include <optional>
 #include <string>
 
-#include "http/stream.hpp"
 #include "net/object_pool.hpp"
 #include "proxy/telemetry/line_writer.hpp"
+#include "proxy/telemetry/stream_tap.hpp"
 #include "proxy/topology.hpp"
+#include "proxy/tracing/trace_context.hpp"
 
 namespace seawall::proxy {
 
@@ -15,50 +16,32 @@ namespace seawall::proxy {
 /// Throws `std::system_error`, naming it.
 [[nodiscard]] net::Descriptor open_access_log(const std::string& setting);
 
-/// Stands between a client and whoever answers it. Writes the request's line, and retires from
-/// `pool`, when the stream ends.
-class LoggedStream final : public net::Link,
-                           public http::ServerStream,
-                           private http::StreamHandler {
+/// Writes the request's line, and retires from `pool`, when the stream ends.
+class LoggedStream final : public net::Link, public StreamTap {
  public:
   LoggedStream(net::Loop& loop, net::ObjectPool<LoggedStream>& pool, LineWriter& log)
       : loop_(loop), pool_(pool), log_(log) {}
 
-  /// `route` is null if none matched.
-  ServerStream& begin(ServerStream& client, const Route* route);
+  /// `route` is null if none matched. `trace` is set if the proxy traces the request.
+  ServerStream& begin(ServerStream& client, const Route* route, std::optional<TraceId> trace);
   /// For a request whose head could not be read.
   ServerStream& begin_unread(ServerStream& client);
 
  private:
-  [[nodiscard]] const http::RequestHead& request() const override { return client_->request(); }
-  [[nodiscard]] const http::Peer& peer() const override { return client_->peer(); }
-  [[nodiscard]] bool congested() const override { return client_->congested(); }
-  void pause(bool paused) override { client_->pause(paused); }
-  void allow_silence(Duration span) override { client_->allow_silence(span); }
-  void attach(StreamHandler& handler) override;
   void send_head(const http::ResponseHead& head) override;
   void send_body(std::string_view bytes) override;
-  void send_end(http::Fields trailers) override;
-  void abort() override;
   void note_attempt(std::string_view endpoint) override;
   void note_refusal(std::string_view reason) override;
-
   void on_body(std::string_view bytes) override;
-  void on_end(http::Fields trailers) override { handler_->on_end(trailers); }
-  void on_drained() override { handler_->on_drained(); }
-  void on_failure(http::StreamError why) override;
+  void finish(http::Fields trailers, std::string_view cut_by) override;
 
   void begin_line(ServerStream& client, const net::Ip& address);
   void add_grpc_status(http::Fields fields);
-  /// `cut` says why the response is not whole, if it is not.
-  void finish(std::string_view cut);
 
   net::Loop& loop_;
   net::ObjectPool<LoggedStream>& pool_;
   LineWriter& log_;
 
-  ServerStream* client_ = nullptr;
-  StreamHandler* handler_ = nullptr;
   /// Grows as things become known.
   std::string line_;
   std::string endpoint_;
