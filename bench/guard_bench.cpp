@@ -8,6 +8,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include <benchmark/benchmark.h>
@@ -26,26 +27,81 @@ void two_clock_readings(benchmark::State& state) {
   }
 }
 
-/// Ends the program unless every call ends as `refusal` says: the figure would mean nothing.
-void calls(benchmark::State& state, const Guard& guard, std::optional<Reason> refusal = {}) {
-  int value = 0;
-  bool as_expected = true;
-  while (state.KeepRunning()) {
-    const Result<int> result = guard.call([&] { return ++value; }, {.repeatable = true});
-    as_expected &= refusal ? !result && result.error().reason == *refusal : result.ok();
-  }
-  if (!as_expected) {
+/// The figure would mean nothing if a call had ended in another way.
+void expect(bool as_meant) {
+  if (!as_meant) {
     throw std::logic_error("a call did not end as the benchmark means it to");
   }
 }
 
-void four_mechanisms(benchmark::State& state) {
-  static const Guard guard{
-      {.throttle = off, .concurrency = {.limit = 100}, .rate_limit = {{.rate = {1e9, 1s}}}}};
-  calls(state, guard);
+/// Times what `call` does before and after a function that works for 1 ms.
+void around_a_millisecond(benchmark::State& state, const auto& call) {
+  using std::chrono::steady_clock;
+  while (state.KeepRunning()) {
+    TimePoint began{};
+    TimePoint ended{};
+    const TimePoint before = steady_clock::now();
+    const bool succeeded = call([&] {
+      for (began = ended = steady_clock::now(); ended < began + 1ms;) {
+        ended = steady_clock::now();
+      }
+      return 1;
+    });
+    const std::chrono::duration<double> outside = (steady_clock::now() - before) - (ended - began);
+    state.SetIterationTime(outside.count());
+    expect(succeeded);
+  }
 }
 
-void default_guard(benchmark::State& state) { calls(state, Guard{}); }
+void bare_calls(benchmark::State& state) {
+  around_a_millisecond(state, [](const auto& work) { return work() == 1; });
+}
+
+/// Made anew for each repetition, and shared by its threads.
+std::optional<Guard> shared_guard;
+
+void guarded_calls(benchmark::State& state) {
+  around_a_millisecond(
+      state, [](const auto& work) { return shared_guard->call(work, {.repeatable = true}).ok(); });
+}
+
+void limited_calls(benchmark::State& state) {
+  guarded_calls(state);
+  expect(shared_guard->stats().limit.has_value());
+}
+
+/// A guard's first calls make room for what it learns.
+void make_guard(const GuardOptions& options) {
+  shared_guard.emplace(options);
+  for (const auto until = std::chrono::steady_clock::now() + 20ms;
+       std::chrono::steady_clock::now() < until; std::this_thread::sleep_for(1ms)) {
+    shared_guard->acquire()->settle(Outcome::success);
+  }
+}
+
+void default_guard(const benchmark::State& /*state*/) { make_guard({}); }
+
+void four_mechanisms(const benchmark::State& /*state*/) {
+  make_guard({.throttle = off, .concurrency = {.limit = 100}, .rate_limit = {{.rate = {1e9, 1s}}}});
+}
+
+/// Timeouts bring in the adaptive limit. Its floor keeps the threads from waiting for each other.
+void limited_guard(const benchmark::State& /*state*/) {
+  make_guard({.concurrency = {.min_limit = 4}});
+  std::vector<Permit> permits;
+  std::generate_n(std::back_inserter(permits), 6, [] { return *shared_guard->acquire(); });
+  std::this_thread::sleep_for(30ms);
+  for (Permit& permit : permits) {
+    permit.settle(Outcome::timeout);
+  }
+}
+
+void calls(benchmark::State& state, const Guard& guard, Reason refusal) {
+  while (state.KeepRunning()) {
+    const Result<int> result = guard.call([] { return 1; }, {.repeatable = true});
+    expect(!result && result.error().reason == refusal);
+  }
+}
 
 void open_breaker(benchmark::State& state) {
   const Guard guard{{.breaker = {.min_calls = 1, .open_for = 1h}}};
@@ -71,17 +127,34 @@ struct Figure {
   int threads;
   /// In units of B.
   double target;
+  /// Set for a guard around calls of 1 ms, from whose figure `timing` is taken off.
+  void (*prepare)(const benchmark::State&) = nullptr;
 };
 
+constexpr Figure unit{"B", two_clock_readings, 1, 1};
+constexpr Figure timing{"the timing of a call", bare_calls, 1, 1, [](const benchmark::State&) {}};
+
 constexpr std::array figures{
-    Figure{"B", two_clock_readings, 1, 1},
-    Figure{"retry, breaker, rate limit, bulkhead", four_mechanisms, 1, 2},
-    Figure{"the same on two threads", four_mechanisms, 2, 3},
-    Figure{"default guard", default_guard, 1, 2.5},
+    Figure{"default guard", guarded_calls, 1, 2.5, default_guard},
+    Figure{"  on two threads", guarded_calls, 2, 4, default_guard},
+    Figure{"with a limit in force", limited_calls, 1, 2.5, limited_guard},
+    Figure{"  the same on two threads", limited_calls, 2, 4, limited_guard},
+    Figure{"retry, breaker, rate limit, bulkhead", guarded_calls, 1, 2, four_mechanisms},
+    Figure{"  those on two threads", guarded_calls, 2, 3, four_mechanisms},
     Figure{"refusal: open breaker", open_breaker, 1, 1},
     Figure{"refusal: rate limit", rate_limit, 1, 1},
     Figure{"refusal: full bulkhead", full_bulkhead, 1, 1},
 };
+
+void schedule(const Figure& figure) {
+  auto* run = benchmark::RegisterBenchmark(figure.name, figure.run);
+  run->Threads(figure.threads)->Repetitions(21);
+  if (figure.prepare != nullptr) {
+    run->Setup(figure.prepare)->UseManualTime()->Iterations(100);
+  } else {
+    run->UseRealTime()->MinTime(0.02);
+  }
+}
 
 /// Keeps the time that one call takes on the thread that makes it, for each repetition.
 class Collector final : public benchmark::BenchmarkReporter {
@@ -108,22 +181,22 @@ class Collector final : public benchmark::BenchmarkReporter {
 };
 
 bool print_figures(Collector& collector) {
-  const auto unit = collector.median(figures.front());
+  const auto b = collector.median(unit);
+  const auto overhead = collector.median(timing);
+  std::printf("%-38s %6.1f ns\n", unit.name, b.value_or(0));
   bool all_met = true;
   for (const Figure& figure : figures) {
-    const auto time = collector.median(figure);
-    if (!unit || !time) {
+    const auto measured = collector.median(figure);
+    if (!b || !overhead || !measured) {
       std::printf("%-38s not measured\n", figure.name);
       all_met = false;
       continue;
     }
-    const double ratio = *time / *unit;
-    std::printf("%-38s %6.1f ns  %4.2f B", figure.name, *time, ratio);
-    if (&figure != &figures.front()) {
-      std::printf("  at most %.1f B: %s", figure.target, ratio <= figure.target ? "met" : "MISSED");
-    }
-    std::printf("\n");
-    all_met = all_met && ratio <= figure.target;
+    const double time = *measured - (figure.prepare != nullptr ? *overhead : 0);
+    const bool met = time / *b <= figure.target;
+    std::printf("%-38s %6.1f ns  %5.2f B  at most %.1f B: %s\n", figure.name, time, time / *b,
+                figure.target, met ? "met" : "MISSED");
+    all_met = all_met && met;
   }
   return all_met;
 }
@@ -140,13 +213,9 @@ int main(int argc, char** argv) {
   if (benchmark::ReportUnrecognizedArguments(count, arguments.data())) {
     return 2;
   }
-  for (const Figure& figure : figures) {
-    benchmark::RegisterBenchmark(figure.name, figure.run)
-        ->Threads(figure.threads)
-        ->UseRealTime()
-        ->MinTime(0.02)
-        ->Repetitions(21);
-  }
+  schedule(unit);
+  schedule(timing);
+  std::ranges::for_each(figures, schedule);
   Collector collector;
   benchmark::RunSpecifiedBenchmarks(&collector);
   return print_figures(collector) ? 0 : 1;

@@ -85,7 +85,7 @@ void Call::end_trace() {
   }
 }
 
-CallStep Call::next(TimePoint now) {
+[[gnu::flatten]] CallStep Call::next(TimePoint now) {
   if (phase_ == Phase::arriving) {
     arrive(now);
   }
@@ -318,7 +318,7 @@ void Call::allow_hedging(TimePoint now) {
 }
 
 AttemptId Call::first_due() const noexcept {
-  AttemptId first = attempts_.ids().front();
+  AttemptId first = *attempts_.ids().begin();
   for (const AttemptId id : attempts_.ids()) {
     first = attempts_[id].due() < attempts_[first].due() ? id : first;
   }
@@ -340,7 +340,7 @@ bool Call::send_attempt(AttemptId id, TimePoint now) {
   return true;
 }
 
-void Call::attempt_ended(AttemptId attempt, const Report& report, TimePoint now) {
+[[gnu::flatten]] void Call::attempt_ended(AttemptId attempt, const Report& report, TimePoint now) {
   SEAWALL_DEBUG_CHECK(phase_ == Phase::over ||
                       (attempts_.has(attempt) && attempts_[attempt].stage == Stage::sent));
   if (phase_ != Phase::in_flight) {

@@ -155,7 +155,8 @@ class Call {
     settle(id, {.outcome = Outcome::ignored}, AttemptState::End::dropped, now);
   }
   [[nodiscard]] ConcurrencyLimit::Claim claim() const noexcept {
-    return {{operation_, criticality_}, request_.caller, record_.latency().typical()};
+    return {
+        {operation_, criticality_}, request_.caller, record_.latency().typical(), request_.shard};
   }
   [[nodiscard]] CallTraits traits() const noexcept {
     return {.operation = operation_, .caller = request_.caller, .resource = request_.resource};

@@ -5,15 +5,24 @@
 
 #include "base/check.hpp"
 #include "policy/limit/adaptive/adaptive_limit.hpp"
+#include "policy/limit/adaptive/tuning.hpp"
 #include "policy/limit/single_limit.hpp"
 
 namespace seawall::engine {
+namespace {
+
+/// The longest that a limit goes on admitting without having heard of the attempts in its log. It
+/// reviews its flows no more often than this anyway.
+constexpr Duration log_interval = from_seconds(tuning::review_interval);
+
+}  // namespace
 
 ConcurrencyLimit::Permit& ConcurrencyLimit::Permit::operator=(Permit&& other) noexcept {
   if (this != &other) {
     release();
     limit_ = std::exchange(other.limit_, nullptr);
     slot_ = other.slot_;
+    ticket_ = std::exchange(other.ticket_, std::nullopt);
   }
   return *this;
 }
@@ -106,6 +115,7 @@ Limiter* ConcurrencyLimit::limiter_for(const ConcurrencyOptions& options) {
     kind_ = Kind::adaptive;
     if (!adaptive_) {
       adaptive_ = std::make_unique<AdaptiveLimit>(role_ == LimitRole::spillover);
+      log_ = std::make_unique<AttemptLog<Permit::Slot>>();
     }
     adaptive_->align_probes(probe_offset_);
     adaptive_->set_floor(options.min_limit);
@@ -125,9 +135,18 @@ Limiter* ConcurrencyLimit::limiter_for(const ConcurrencyOptions& options) {
 
 bool ConcurrencyLimit::ask(Permit& permit, const Claim& claim, TimePoint now) {
   SEAWALL_DEBUG_CHECK(permit.limit_ == nullptr);
+  if (may_log(now) && (permit.ticket_ = log_->write_start(claim, now))) {
+    permit.limit_ = this;
+    permit.slot_.limiter = adaptive_.get();
+    permit.slot_.entry = {.flow = claim.flow, .sent = now};
+    return true;
+  }
   Lock lock = lock_at(now);
   if (limiter_ == nullptr) {
     return true;
+  }
+  if (only_learning()) {
+    log_->make_room(claim.shard);
   }
   limiter_->arrive(claim.flow, now_);
   const auto partition = limiter_->partition_of(claim.flow);
@@ -142,24 +161,31 @@ bool ConcurrencyLimit::ask(Permit& permit, const Claim& claim, TimePoint now) {
   return granted;
 }
 
+bool ConcurrencyLimit::only_learning() const noexcept {
+  return kind_.get() == Kind::adaptive && role_ == LimitRole::primary && !imposed() && queued_ == 0;
+}
+
 bool ConcurrencyLimit::has_room(Flow flow) const {
   return limiter_ == nullptr || limiter_->has_room(flow, now_);
 }
 
 // The caller is charged the usual latency at once, or it could take many slots before any ended.
-void ConcurrencyLimit::grant(Permit& permit, const Claim& claim) {
-  if (limiter_ == nullptr) {
-    return;
-  }
+ConcurrencyLimit::Permit::Slot ConcurrencyLimit::take_slot(Limiter& limiter, const Claim& claim) {
   // Newcomers are charged together, so their long polls and other unlimited calls must not count.
-  const bool newcomer = !usage_.knows(claim.caller) && limiter_->partition_of(claim.flow);
+  const bool newcomer = limiter.partition_of(claim.flow) && !usage_.knows(claim.caller);
   usage_.charge(claim.caller, claim.flow.operation, newcomer, claim.latency, now_);
-  permit.slot_ = {.limiter = limiter_,
-                  .entry = limiter_->admit(claim.flow, now_),
-                  .caller = claim.caller,
-                  .newcomer = newcomer,
-                  .charged = claim.latency};
-  permit.limit_ = this;
+  return {.limiter = &limiter,
+          .entry = limiter.admit(claim.flow, now_),
+          .caller = claim.caller,
+          .newcomer = newcomer,
+          .charged = claim.latency};
+}
+
+void ConcurrencyLimit::grant(Permit& permit, const Claim& claim) {
+  if (limiter_ != nullptr) {
+    permit.slot_ = take_slot(*limiter_, claim);
+    permit.limit_ = this;
+  }
 }
 
 void ConcurrencyLimit::note_refusal(const Claim& claim, TimePoint now) {
@@ -179,6 +205,12 @@ bool ConcurrencyLimit::observe_refusal(Permit& permit, const Claim& claim, TimeP
 }
 
 void ConcurrencyLimit::settle(Permit& permit, const LoadSample& sample, TimePoint now) {
+  if (permit.ticket_ && sample.signal == LoadSignal::answered && may_log(now) &&
+      log_->write_end(*permit.ticket_, sample, now)) {
+    permit.limit_ = nullptr;
+    permit.ticket_.reset();
+    return;
+  }
   Lock lock = lock_at(now);
   const Permit::Slot& slot = permit.slot_;
   const bool left =
@@ -187,23 +219,41 @@ void ConcurrencyLimit::settle(Permit& permit, const LoadSample& sample, TimePoin
     slot.queue->note_late_service(slot.waited, now_);
   }
   if (slot.limiter != fixed_.get()) {
-    free_slot(permit, sample);
+    take_back(permit, sample);
     serve_and_unlock(std::move(lock));
   }
 }
 
 void ConcurrencyLimit::release(Permit& permit) noexcept {
-  Lock lock{mutex_};
-  free_slot(permit, {});
+  Lock lock = lock_at(TimePoint::min());
+  take_back(permit, {});
   serve_and_unlock(std::move(lock));
 }
 
-void ConcurrencyLimit::free_slot(Permit& permit, const LoadSample& sample) {
-  const Permit::Slot& slot = permit.slot_;
+void ConcurrencyLimit::take_back(Permit& permit, const LoadSample& sample) {
   permit.limit_ = nullptr;
+  const auto ticket = std::exchange(permit.ticket_, std::nullopt);
+  free_slot(ticket ? log_->redeem(*ticket) : permit.slot_, sample);
+}
+
+void ConcurrencyLimit::free_slot(const Permit::Slot& slot, const LoadSample& sample) {
   slot.limiter->release(slot.entry, sample, now_);
   usage_.charge(slot.caller, slot.entry.flow.operation, slot.newcomer,
                 between(slot.entry.sent, now_) - slot.charged, now_);
+}
+
+// A limit that comes into force part of the way through counts the later attempts as admitted.
+[[gnu::flatten]] void ConcurrencyLimit::replay_log() {
+  log_->replay(
+      [this](Permit::Slot& slot, const Claim& claim, TimePoint at) {
+        now_ = std::max(now_, at);
+        adaptive_->arrive(claim.flow, now_);
+        slot = take_slot(*adaptive_, claim);
+      },
+      [this](const Permit::Slot& slot, const LoadSample& sample, TimePoint at) {
+        now_ = std::max(now_, at);
+        free_slot(slot, sample);
+      });
 }
 
 void ConcurrencyLimit::align_probes(Duration offset) {
@@ -222,7 +272,7 @@ void ConcurrencyLimit::driver_lagged(Duration lag, TimePoint now) {
 }
 
 void ConcurrencyLimit::forget(OperationId operation) {
-  const Lock lock{mutex_};
+  const Lock lock = lock_at(TimePoint::min());
   if (adaptive_) {
     adaptive_->forget(operation, now_);
   }
@@ -244,6 +294,9 @@ int ConcurrencyLimit::queued() {
 
 ConcurrencyLimit::Lock ConcurrencyLimit::lock_at(TimePoint now) {
   Lock lock{mutex_};
+  if (log_) {
+    replay_log();
+  }
   now_ = std::max(now_, now);
   return lock;
 }
@@ -343,6 +396,10 @@ void ConcurrencyLimit::publish() {
   const bool pressure = limiter_ != nullptr && limiter_->under_pressure();
   imposed_.update(kind_.get() == Kind::adaptive && pressure);
   under_pressure_.update(queued_ > 0 || (pressure && role_ == LimitRole::primary));
+  if (const TimePoint until = only_learning() ? after(now_, log_interval) : TimePoint::min();
+      until != log_until_.load(std::memory_order_relaxed)) {
+    log_until_.store(until, std::memory_order_release);
+  }
 }
 
 }  // namespace seawall::engine

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -13,6 +14,7 @@
 
 #include "base/relaxed_atomic.hpp"
 #include "base/waker.hpp"
+#include "policy/limit/attempt_log.hpp"
 #include "policy/limit/limiter.hpp"
 #include "policy/limit/usage_table.hpp"
 #include "policy/limit/wait_queue.hpp"
@@ -29,13 +31,7 @@ enum class LimitRole : std::uint8_t { primary, spillover };
 /// permits and waiters.
 class ConcurrencyLimit {
  public:
-  /// Whom an attempt is for.
-  struct Claim {
-    Flow flow{};
-    CallerId caller = anonymous_caller;
-    /// How long it is likely to take, or zero.
-    Duration latency{};
-  };
+  using Claim = SlotClaim;
 
   /// One attempt's hold on a slot, which is freed when this is destroyed.
   class Permit {
@@ -80,6 +76,8 @@ class ConcurrencyLimit {
 
     ConcurrencyLimit* limit_ = nullptr;
     Slot slot_;
+    /// Set if it was granted through the log, which then has the complete slot.
+    std::optional<LogTicket> ticket_;
   };
 
   enum class Turn : std::uint8_t { waiting, granted, refused };
@@ -159,10 +157,18 @@ class ConcurrencyLimit {
   [[nodiscard]] Limiter* limiter_for(const ConcurrencyOptions& options);
   [[nodiscard]] bool ask(Permit& permit, const Claim& claim, TimePoint now);
   [[nodiscard]] bool has_room(Flow flow) const;
+  /// Whether every attempt is admitted.
+  [[nodiscard]] bool only_learning() const noexcept;
+  [[nodiscard]] bool may_log(TimePoint now) const noexcept {
+    return now < log_until_.load(std::memory_order_acquire);
+  }
+  [[nodiscard]] Permit::Slot take_slot(Limiter& limiter, const Claim& claim);
   void grant(Permit& permit, const Claim& claim);
   void settle(Permit& permit, const LoadSample& sample, TimePoint now);
   void release(Permit& permit) noexcept;
-  void free_slot(Permit& permit, const LoadSample& sample);
+  void free_slot(const Permit::Slot& slot, const LoadSample& sample);
+  void take_back(Permit& permit, const LoadSample& sample);
+  void replay_log();
 
   [[nodiscard]] Lock lock_at(TimePoint now);
   [[nodiscard]] WaitQueue& queue_for(Flow flow);
@@ -177,8 +183,12 @@ class ConcurrencyLimit {
   RelaxedAtomic<bool> imposed_{false};
   RelaxedAtomic<bool> under_pressure_{false};
   RelaxedAtomic<bool> has_queue_{false};
+  /// Before this time, attempts may be written to the log in place of taking the lock.
+  std::atomic<TimePoint> log_until_{TimePoint::min()};
+  /// Made with the adaptive limit.
+  std::unique_ptr<AttemptLog<Permit::Slot>> log_;
 
-  std::mutex mutex_;
+  alignas(cache_line) std::mutex mutex_;
   /// Threads report slightly out of order, so this is the latest time that any has told.
   TimePoint now_ = TimePoint::min();
   LimitRole role_;

@@ -11,6 +11,8 @@ constexpr std::size_t bucket_count = 2048;
 /// Usage falls to 37% in this time: long enough to span a visit's calls, and short enough for a
 /// caller that has calmed down to be forgiven.
 constexpr Duration usage_memory = 4s;
+/// The weight of new usage rises in steps, each of an eighth of a percent.
+constexpr Duration weight_step = 5ms;
 /// Newcomers go first while they have had less than this share, so that callers with a history
 /// cannot shut them out for good.
 constexpr double newcomers_reserve = 1.0 / 32;
@@ -51,7 +53,9 @@ void UsageTable::charge(CallerId caller, OperationId operation, bool newcomer, D
                         TimePoint now) {
   const auto amount = static_cast<float>(in_seconds(span) * weight_at(now));
   const auto add_to = [amount](float& usage) { usage = std::max(usage + amount, 0.0F); };
-  operations_.resize(std::max<std::size_t>(operations_.size(), operation + 1));
+  if (operation >= operations_.size()) {
+    operations_.resize(operation + 1);
+  }
   add_to(operations_[operation]);
   float& own = usage_of(caller);
   add_to(own);
@@ -81,7 +85,9 @@ float& UsageTable::usage_of(CallerId caller) {
   if (caller == anonymous_caller) {
     return anonymous_;
   }
-  buckets_.resize(bucket_count);
+  if (buckets_.empty()) {
+    buckets_.resize(bucket_count);
+  }
   Bucket& bucket = buckets_[caller % bucket_count];
   auto* account = std::ranges::find(bucket, tag_of(caller), &Account::tag);
   if (account == bucket.end()) {
@@ -94,9 +100,18 @@ float& UsageTable::usage_of(CallerId caller) {
 // Only shares are read. So instead of old usage decaying, new usage weighs more, and all of it is
 // scaled down now and then.
 double UsageTable::weight_at(TimePoint now) noexcept {
+  if (now >= weighed_until_) {
+    weighed_until_ = after(now, weight_step);
+    reweigh(now);
+  }
+  return weight_;
+}
+
+void UsageTable::reweigh(TimePoint now) noexcept {
   const double age = in_seconds(between(epoch_, now)) / in_seconds(usage_memory);
   if (age < 4) {
-    return std::exp(age);
+    weight_ = std::exp(age);
+    return;
   }
   const auto decay = static_cast<float>(std::exp(-age));
   for (Bucket& bucket : buckets_) {
@@ -111,7 +126,7 @@ double UsageTable::weight_at(TimePoint now) noexcept {
   newcomers_ *= decay;
   total_ *= decay;
   epoch_ = now;
-  return 1;
+  weight_ = 1;
 }
 
 }  // namespace seawall::engine

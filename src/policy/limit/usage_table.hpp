@@ -44,6 +44,7 @@ class UsageTable {
   [[nodiscard]] const Account* find(CallerId caller) const noexcept;
   [[nodiscard]] float& usage_of(CallerId caller);
   [[nodiscard]] double weight_at(TimePoint now) noexcept;
+  void reweigh(TimePoint now) noexcept;
 
   /// Empty until a call names its caller.
   std::vector<Bucket> buckets_;
@@ -54,6 +55,8 @@ class UsageTable {
   float newcomers_ = 0;
   float total_ = 0;
   TimePoint epoch_ = TimePoint::min();
+  double weight_ = 1;
+  TimePoint weighed_until_ = TimePoint::min();
 };
 
 }  // namespace seawall::engine

@@ -25,13 +25,15 @@ std::optional<Duration> without_floor(double latency) {
 
 FlowState& AdaptiveLimit::state_of(Flow flow, TimePoint now) {
   const std::size_t index = index_of(flow);
-  if (index >= table_.size() || !table_[index]) {
-    start_ = std::min(start_, now);
-    table_.resize(std::max(table_.size(), index + 1));
-    table_[index] = std::make_unique<FlowState>(flow, start_, now);
-    flows_.push_back(table_[index].get());
-  }
-  return *table_[index];
+  return index < table_.size() && table_[index] ? *table_[index] : add_flow(flow, now);
+}
+
+FlowState& AdaptiveLimit::add_flow(Flow flow, TimePoint now) {
+  const std::size_t index = index_of(flow);
+  start_ = std::min(start_, now);
+  table_.resize(std::max(table_.size(), index + 1));
+  table_[index] = std::make_unique<FlowState>(flow, start_, now);
+  return *flows_.emplace_back(table_[index].get());
 }
 
 std::optional<std::size_t> AdaptiveLimit::partition_of(Flow flow) const {
@@ -73,7 +75,8 @@ Limiter::Entry AdaptiveLimit::admit(Flow flow, TimePoint now) {
   return entry;
 }
 
-void AdaptiveLimit::release(const Entry& entry, const LoadSample& sample, TimePoint now) {
+[[gnu::flatten]] void AdaptiveLimit::release(const Entry& entry, const LoadSample& sample,
+                                             TimePoint now) {
   FlowState& flow = state_of(entry.flow, now);
   const LoadSignal signal = sample.signal;
   const double latency = in_seconds(sample.latency) + tuning::latency_floor;
@@ -125,7 +128,7 @@ void AdaptiveLimit::measure(FlowState& flow, const LatencySample& sample, TimePo
     // Neither a delay that a limit could remove nor one that makes callers give up is learned.
     const bool giving_up =
         seconds_between(flow.recent.timed_out_at(), now) < tuning::overdue_stretch * sample.latency;
-    flow.baseline.learn(sample.latency, flow.load.queue_load(),
+    flow.baseline.learn(sample.log_latency, flow.load.queue_load(),
                         (own == nullptr || guess) && !curable && !giving_up, now);
   }
   if (own != nullptr) {
@@ -164,7 +167,8 @@ std::optional<QueueFinding> AdaptiveLimit::detect(FlowState& flow, std::uint64_t
   const auto lowest = flow.fleet.add({.sequence = sequence,
                                       .sent = sample.sent.time_since_epoch() + probe_offset_,
                                       .latency = sample.latency,
-                                      .uptime = seconds_between(start_, now)});
+                                      .uptime = seconds_between(start_, now),
+                                      .log_latency = sample.log_latency});
   // The probes of other guards would have emptied the queue.
   if (lowest && own == nullptr &&
       (!flow.baseline.trusted() || *lowest < tuning::queue_growth * flow.baseline.latency())) {
@@ -180,7 +184,7 @@ std::optional<QueueFinding> AdaptiveLimit::detect(FlowState& flow, std::uint64_t
   if (!flow.baseline.is_late(sample.latency)) {
     return std::nullopt;
   }
-  flow.late_baseline.learn(sample.latency, 0, true, now);
+  flow.late_baseline.learn(sample.log_latency, 0, true, now);
   return detector_.add_late_answer(
       {.flow = index_of(flow.flow),
        .latency = sample.latency,
@@ -195,10 +199,7 @@ std::optional<QueueFinding> AdaptiveLimit::detect(FlowState& flow, std::uint64_t
       now);
 }
 
-void AdaptiveLimit::review(TimePoint now) {
-  if (seconds_between(reviewed_at_, now) < tuning::review_interval) {
-    return;
-  }
+void AdaptiveLimit::review_flows(TimePoint now) {
   const bool troubled = partitions_.any(
       [now](const Partition& each) { return each.draining(now) || each.group().shedding(now); });
   const TimePoint long_ago = after(now, -from_seconds(tuning::abandoned_memory));
@@ -222,6 +223,7 @@ void AdaptiveLimit::review(TimePoint now) {
   }
   partitions_.review(flows_, probe_offset_, now);
   reviewed_at_ = now;
+  next_review_ = after(now, from_seconds(tuning::review_interval));
 }
 
 void AdaptiveLimit::driver_lagged(Duration lag, TimePoint now) noexcept {

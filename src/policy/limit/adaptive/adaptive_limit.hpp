@@ -49,19 +49,26 @@ class AdaptiveLimit final : public Limiter {
 
  private:
   [[nodiscard]] FlowState& state_of(Flow flow, TimePoint now);
+  [[nodiscard]] FlowState& add_flow(Flow flow, TimePoint now);
   void change_load(FlowState& flow, TimePoint now, const auto& change);
   void measure(FlowState& flow, const LatencySample& sample, TimePoint now);
   [[nodiscard]] bool tell_other_partitions(const FlowState& flow, const LatencySample& sample,
                                            TimePoint now);
   [[nodiscard]] std::optional<QueueFinding> detect(FlowState& flow, std::uint64_t sequence,
                                                    const LatencySample& sample, TimePoint now);
-  void review(TimePoint now);
+  void review(TimePoint now) {
+    if (now >= next_review_) {
+      review_flows(now);
+    }
+  }
+  void review_flows(TimePoint now);
 
   bool spillover_;
   Duration probe_offset_{};
   /// The first call.
   TimePoint start_ = never;
   TimePoint reviewed_at_ = TimePoint::min();
+  TimePoint next_review_ = TimePoint::min();
 
   /// By operation and criticality, and made when first called.
   std::vector<std::unique_ptr<FlowState>> table_;

@@ -4,11 +4,11 @@
 
 namespace seawall::engine {
 
-void Baseline::learn(double latency, int in_flight, bool may_rise, TimePoint now) noexcept {
+void Baseline::learn(double log_latency, int in_flight, bool may_rise, TimePoint now) noexcept {
   if (window_.count() == 0) {
     window_start_ = now;
   }
-  window_.add(std::log(latency));
+  window_.add(log_latency);
   // A rare flow needs an estimate long before it fills a window.
   if (windows_ == 0 && window_.count() <= tuning::least_samples) {
     set(window_.mean());

@@ -16,7 +16,7 @@ class Baseline {
  public:
   /// Learns from ordinary traffic. The estimate falls freely. If it `may_rise`, it does so slowly,
   /// or to a level that latency has reached and then held.
-  void learn(double latency, int in_flight, bool may_rise, TimePoint now) noexcept;
+  void learn(double log_latency, int in_flight, bool may_rise, TimePoint now) noexcept;
   /// Learns from so many samples with no queue, whose mean lay `log_stretch` above the estimate.
   void refine(double log_stretch, int samples) noexcept;
   /// Replaces the estimate with a guess that lies `log_stretch` above it.

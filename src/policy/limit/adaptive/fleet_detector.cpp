@@ -17,11 +17,14 @@ std::optional<double> FleetDetector::add(const Answer& answer) noexcept {
 std::optional<double> FleetDetector::look_for_rise(const Answer& answer) noexcept {
   constexpr auto first_attempts = static_cast<std::uint64_t>(tuning::first_attempts);
   if (answer.sequence < first_attempts) {
-    first_.add(std::log(answer.latency));
+    first_.add(answer.log_latency);
   } else if (answer.sequence >= 2 * first_attempts) {
-    later_.add(std::log(answer.latency));
+    later_.add(answer.log_latency);
   }
   if (first_.count() < tuning::first_attempts || later_.count() < 3 * tuning::least_samples) {
+    return std::nullopt;
+  }
+  if (later_.mean() - first_.mean() <= std::log(tuning::wary_stretch)) {
     return std::nullopt;
   }
   const double first = std::exp(first_.mean());
@@ -33,7 +36,7 @@ std::optional<double> FleetDetector::look_for_rise(const Answer& answer) noexcep
 }
 
 std::optional<double> FleetDetector::look_for_dip(const Answer& answer) noexcept {
-  const double logarithm = std::log(answer.latency);
+  const double logarithm = answer.log_latency;
   const double phase =
       period_ > 0s ? in_seconds(answer.sent - next_probe_) / in_seconds(period_) : 1;
   if (phase < 0.5) {

@@ -1,6 +1,7 @@
 // Notices a queue that other guards are keeping short.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 
@@ -22,6 +23,7 @@ class FleetDetector {
     /// In seconds, as is the time since the guard's first call.
     double latency = 0;
     double uptime = 0;
+    double log_latency = std::log(latency);
   };
 
   /// If the answer completes either sign, returns the lowest latency that it has shown.

@@ -60,16 +60,18 @@ class FlowLoad {
     State state = State::ended;
   };
 
-  [[nodiscard]] Record& at(Sequence attempt) noexcept { return ring_[attempt % ring_.size()]; }
+  [[nodiscard]] Record& at(Sequence attempt) noexcept {
+    return ring_[attempt & (ring_.size() - 1)];
+  }
   [[nodiscard]] const Record& at(Sequence attempt) const noexcept {
-    return ring_[attempt % ring_.size()];
+    return ring_[attempt & (ring_.size() - 1)];
   }
   void end(Sequence attempt, State state) noexcept;
   void drop_oldest() noexcept;
   void tidy() noexcept;
 
-  /// Holds [begin_, end_). What is in flight before that is long-running, and the backlog begins at
-  /// `backlog_`.
+  /// Its size is a power of two. It holds [begin_, end_). What is in flight before that is
+  /// long-running, and the backlog begins at `backlog_`.
   std::vector<Record> ring_;
   Sequence begin_ = 0;
   Sequence backlog_ = 0;

@@ -6,7 +6,7 @@ namespace seawall::engine {
 
 void RecentLatency::add(const LatencySample& sample, const Baseline& baseline,
                         TimePoint now) noexcept {
-  const double logarithm = std::log(sample.latency);
+  const double logarithm = sample.log_latency;
   log_mean_ = std::isinf(log_mean_) ? logarithm
                                     : log_mean_ + (logarithm - log_mean_) / tuning::recent_samples;
   const bool late = !sample.answered || baseline.is_late(sample.latency);
@@ -68,7 +68,7 @@ void FlowState::add(FlowLoad::Sequence sequence, const LatencySample& sample,
   }
   // The same goes for a flow's very first answers. Its first attempts have no such bias.
   if (sample.answered && sequence < tuning::least_samples) {
-    first_attempts.add(std::log(sample.latency));
+    first_attempts.add(sample.log_latency);
     // A guess that is too high is soon found out, and one that is too low only by a probe.
     const double guess = first_attempts.mean() + first_attempts.error(0);
     if (first_attempts.count() == tuning::least_samples && baseline.known() &&

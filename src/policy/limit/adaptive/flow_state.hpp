@@ -17,6 +17,7 @@ struct LatencySample {
   TimePoint sent{};
   /// In seconds, with `tuning::latency_floor`.
   double latency = 0;
+  double log_latency = std::log(latency);
   bool answered = true;
   /// Whether its caller was still there for the answer.
   bool wanted = true;

@@ -15,7 +15,7 @@ class BaselineTest : public testing::Test {
   void answer_for(double seconds, const auto& latency, bool may_rise = true) {
     for (int i = 0; i < seconds * 500; ++i) {
       now += 2ms;
-      baseline.learn(latency(i / 500.0), 10, may_rise, now);
+      baseline.learn(std::log(latency(i / 500.0)), 10, may_rise, now);
     }
   }
 
