@@ -73,7 +73,7 @@ class Route {
   /// Fills in the operation and the resource of `request`, if the route learns its operations.
   void recognize(const RequestLine& line, Request& request, TimePoint now) {
     if (templates_) {
-      const Recognized found = templates_->recognize(line, now);
+      const Recognized found = templates_->recognize(line, now, request.shard);
       request.operation = found.operation;
       request.resource = found.resource;
     }

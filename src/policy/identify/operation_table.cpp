@@ -126,6 +126,7 @@ void OperationTable::rename(Lease lease, std::string name, bool listed) {
 void OperationTable::end(Lease lease) noexcept {
   const std::lock_guard lock{mutex_};
   if (OperationRecord& record = (*this)[lease.id]; record.tenure_ == lease.tenure) {
+    record.tenure_ = lease.tenure + 1;
     record.listed_ = false;
     record.last_used_ = TimePoint::min();
     next_search_ = TimePoint::min();

@@ -58,7 +58,7 @@ class OperationRecord {
   Sharded<Counts> counts_;
   LatencyProfile latency_;
   FailureSpread failure_spread_;
-  /// Changes when the id passes to another operation.
+  /// Changes when a lease ends, and when the id passes to another operation.
   RelaxedAtomic<std::uint32_t> tenure_;
   RelaxedAtomic<TimePoint> last_used_{TimePoint::min()};
   RelaxedAtomic<bool> listed_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <functional>
 #include <optional>
 #include <string>
@@ -33,6 +34,13 @@ constexpr Duration many_values_memory = 1min;
 constexpr std::uint64_t standing_out = 4;
 /// Keeps a full tree from being searched for every request.
 constexpr Duration pruning_interval = 1s;
+/// The tree hears of a settled path this often, which is well before the path would count as idle.
+constexpr Duration refresh_interval = 1s;
+/// It also hears whenever the path's requests have grown by one part in this many.
+constexpr std::uint64_t count_precision = 8;
+
+constexpr std::hash<std::string_view> hash_of;
+constexpr std::uint64_t odd_multiplier = 0x9e3779b97f4a7c15;
 
 std::string_view standard_method(std::string_view method) {
   static constexpr auto standard = std::to_array<std::string_view>(
@@ -47,6 +55,44 @@ struct PathTemplates::Segment {
   /// Empty for a parameter.
   std::string_view text;
   std::size_t hash = 0;
+};
+
+/// A request's line, taken apart.
+struct PathTemplates::Path {
+  explicit Path(const RequestLine& request)
+      : method(request.grpc ? "" : standard_method(request.method)),
+        target(request.target),
+        grpc(request.grpc),
+        shape(hash_of(method)) {
+    std::string_view rest = target.substr(0, target.find('?'));
+    query = target.substr(rest.size());
+    while (!rest.empty() && depth < most_segments) {
+      std::string_view text = rest.substr(0, rest.find('/'));
+      rest.remove_prefix(std::min(text.size() + 1, rest.size()));
+      text = text.substr(0, text.find(';'));
+      if (!text.empty()) {
+        const bool parameter = grpc ? !is_plain(text) : looks_like_parameter(text);
+        const Segment& segment = segments[depth++] = {parameter ? "" : text, hash_of(text)};
+        shape = std::rotl(shape * odd_multiplier, 32) + (parameter ? 1 : segment.hash);
+        first_parameter = first_parameter == 0 && parameter ? segment.hash : first_parameter;
+      }
+    }
+  }
+
+  [[nodiscard]] std::uint64_t resource(std::uint64_t parameter) const {
+    return parameter == 0 && !query.empty() ? hash_of(query) : parameter;
+  }
+
+  std::string_view method;
+  std::string_view target;
+  std::string_view query;
+  bool grpc;
+  std::array<Segment, most_segments> segments;
+  std::size_t depth = 0;
+  /// The same for paths that differ only in what is plainly a parameter.
+  std::uint64_t shape;
+  /// The hash of the first such segment, or zero.
+  std::uint64_t first_parameter = 0;
 };
 
 struct PathTemplates::Node {
@@ -104,49 +150,56 @@ PathTemplates::~PathTemplates() {
   discard(*grpc_root_);
 }
 
-Recognized PathTemplates::recognize(const RequestLine& request, TimePoint now) {
-  std::array<Segment, most_segments> segments;
-  std::size_t depth = 0;
-  const std::hash<std::string_view> hash;
-  std::string_view rest = request.target.substr(0, request.target.find('?'));
-  const std::string_view query = request.target.substr(rest.size());
-  while (!rest.empty() && depth < most_segments) {
-    std::string_view text = rest.substr(0, rest.find('/'));
-    rest.remove_prefix(std::min(text.size() + 1, rest.size()));
-    text = text.substr(0, text.find(';'));
-    if (!text.empty()) {
-      const bool parameter = request.grpc ? !is_plain(text) : looks_like_parameter(text);
-      segments[depth++] = {parameter ? "" : text, hash(text)};
-    }
+Recognized PathTemplates::recognize(const RequestLine& request, TimePoint now, unsigned shard) {
+  const Path path{request};
+  const auto [lease, untold] = recent_[shard].find(path.shape, now);
+  // A path that leaves the tree ends its lease.
+  if (lease && table_.renew(*lease, now)) {
+    return {.operation = lease->id, .resource = path.resource(path.first_parameter)};
   }
-  const std::string_view method = request.grpc ? "" : standard_method(request.method);
+  return learn(path, untold + 1, recent_[shard], now);
+}
 
+Recognized PathTemplates::learn(const Path& path, std::uint64_t requests, RecentPaths& recent,
+                                TimePoint now) {
   const std::lock_guard lock{mutex_};
-  if (nodes_ + depth > most_nodes && now >= next_pruning_) {
+  if (nodes_ + path.depth > most_nodes && now >= next_pruning_) {
     next_pruning_ = after(now, pruning_interval);
     prune_idle(*http_root_, now);
     prune_idle(*grpc_root_, now);
   }
-  std::uint64_t resource = 0;
-  std::array<Node*, most_segments> path{};
-  Node* node = request.grpc ? grpc_root_.get() : http_root_.get();
-  path[0] = node;  // The path "/" ends at the root.
-  for (std::size_t i = 0; i < depth; ++i) {
-    node = path[i] = child_for(*node, segments[i], now);
+  std::uint64_t parameter = 0;
+  bool settled = true;
+  std::array<Node*, most_segments> nodes{};
+  Node* node = path.grpc ? grpc_root_.get() : http_root_.get();
+  nodes[0] = node;  // The path "/" ends at the root.
+  node->requests += requests;
+  for (std::size_t i = 0; i < path.depth; ++i) {
+    const Segment& segment = path.segments[i];
+    node = nodes[i] = child_for(*node, segment, now);
     if (node == nullptr) {
-      return {.resource = hash(request.target)};
+      return {.resource = hash_of(path.target)};
     }
-    if (resource == 0 && node->kind == Node::Kind::parameter) {
-      resource = segments[i].hash;
-    }
-    ++node->requests;
+    const bool is_parameter = node->kind == Node::Kind::parameter;
+    parameter = parameter == 0 && is_parameter ? segment.hash : parameter;
+    // A word that stands for a parameter may yet recur, and get a child of its own.
+    settled = settled && (is_parameter ? segment.text.empty() : !node->is_on_trial());
+    node->requests += requests;
     node->last_used = now;
   }
-  const OperationId id = operation_at({path.data(), std::max<std::size_t>(depth, 1)}, method, now);
-  if (id == overflow_operation) {
-    return {.resource = hash(request.target)};
+  const auto lease =
+      operation_at({nodes.data(), std::max<std::size_t>(path.depth, 1)}, path.method, now);
+  if (!lease) {
+    return {.resource = hash_of(path.target)};
   }
-  return {.operation = id, .resource = resource == 0 && !query.empty() ? hash(query) : resource};
+  if (settled) {
+    recent.keep({.shape = path.shape,
+                 .lease = *lease,
+                 .until = after(now, refresh_interval),
+                 .most_uses = node->requests / count_precision},
+                nodes_);
+  }
+  return {.operation = lease->id, .resource = path.resource(parameter)};
 }
 
 void PathTemplates::remove_children(Node& parent, const auto& unwanted) {
@@ -264,8 +317,9 @@ void PathTemplates::discard(Node& node) noexcept {
   --nodes_;
 }
 
-OperationId PathTemplates::operation_at(std::span<Node* const> path, std::string_view method,
-                                        TimePoint now) {
+std::optional<OperationTable::Lease> PathTemplates::operation_at(std::span<Node* const> path,
+                                                                 std::string_view method,
+                                                                 TimePoint now) {
   std::vector<Node::Ending>& endings = path.back()->endings;
   const auto known = std::ranges::find(endings, method, &Node::Ending::method);
   Node::Ending& ending =
@@ -276,7 +330,7 @@ OperationId PathTemplates::operation_at(std::span<Node* const> path, std::string
     ending = {.method = method, .lease = table_.lease(now)};
   }
   if (!ending.lease) {
-    return overflow_operation;
+    return std::nullopt;
   }
   if (!ending.has_final_name) {
     ending.has_final_name = std::ranges::none_of(path, &Node::is_on_trial);
@@ -288,7 +342,7 @@ OperationId PathTemplates::operation_at(std::span<Node* const> path, std::string
       table_.rename(*ending.lease, std::move(name), ending.has_final_name);
     }
   }
-  return ending.lease->id;
+  return ending.lease;
 }
 
 }  // namespace seawall::engine

@@ -8,7 +8,9 @@
 #include <span>
 #include <string_view>
 
+#include "base/sharded.hpp"
 #include "policy/identify/operation_table.hpp"
+#include "policy/identify/recent_paths.hpp"
 
 namespace seawall::engine {
 
@@ -33,7 +35,8 @@ struct Recognized {
 /// The first few values at a position get a child at once, on trial, so that an operation is
 /// measured from its first call. No value shows in a name until it has recurred.
 ///
-/// Thread-safe. It allocates only when the tree changes.
+/// Thread-safe. It allocates only when the tree changes. A request that has nothing to teach it
+/// seldom takes the tree's lock.
 class PathTemplates {
  public:
   /// `table` must outlive it.
@@ -42,12 +45,17 @@ class PathTemplates {
   PathTemplates& operator=(const PathTemplates&) = delete;
   ~PathTemplates();
 
-  [[nodiscard]] Recognized recognize(const RequestLine& request, TimePoint now);
+  /// Threads that pass different values for `shard` write to different cache lines.
+  [[nodiscard]] Recognized recognize(const RequestLine& request, TimePoint now, unsigned shard = 0);
 
  private:
   struct Node;
   struct Segment;
+  struct Path;
 
+  /// Counts `requests` requests for `path`, and tells `recent` if its operation is settled.
+  [[nodiscard]] Recognized learn(const Path& path, std::uint64_t requests, RecentPaths& recent,
+                                 TimePoint now);
   /// These three return null if the tree is full.
   [[nodiscard]] Node* child_for(Node& parent, const Segment& segment, TimePoint now);
   [[nodiscard]] Node* parameter_child(Node& parent);
@@ -56,10 +64,12 @@ class PathTemplates {
   void prune_idle(Node& parent, TimePoint now);
   void remove_children(Node& parent, const auto& unwanted);
   void discard(Node& node) noexcept;
-  [[nodiscard]] OperationId operation_at(std::span<Node* const> path, std::string_view method,
-                                         TimePoint now);
+  [[nodiscard]] std::optional<OperationTable::Lease> operation_at(std::span<Node* const> path,
+                                                                  std::string_view method,
+                                                                  TimePoint now);
 
   OperationTable& table_;
+  Sharded<RecentPaths> recent_;
   std::mutex mutex_;
   std::unique_ptr<Node> http_root_;
   std::unique_ptr<Node> grpc_root_;

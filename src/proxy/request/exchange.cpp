@@ -71,7 +71,7 @@ void Exchange::begin(http::ServerStream& client, std::shared_ptr<Route> route,
   const http::RequestHead& head = client.request();
   trace_ = std::move(trace);
   attach(client, std::move(route), target);
-  request_ = read_request_context(head, client.peer(), *route_, now(), rate_keys_);
+  request_ = read_request_context(head, client.peer(), *route_, now(), worker_.number, rate_keys_);
   yields_memory_ = route_->config.guarded && !worker_.resources.short_of_memory();
   worker_.note_allocated(target.size() + http::size_of(head.fields));
 
@@ -238,7 +238,6 @@ void Exchange::start_call() {
     return;
   }
   request_.can_hedge = !upload_.streams();
-  request_.shard = worker_.number;
   request_.seed = worker_.random.next();
   engine::WakerSource& wakers = *this;
   call_.emplace(route_->guard, request_, wakers, call_began_, trace_);

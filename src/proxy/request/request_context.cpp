@@ -79,8 +79,9 @@ bool repeats_a_key(const http::RequestHead& head, const Route& route) {
 }
 
 engine::Request read_request_context(const http::RequestHead& head, const http::Peer& peer,
-                                     const Route& route, TimePoint now, KeyStorage& keys) {
-  engine::Request context;
+                                     const Route& route, TimePoint now, unsigned worker,
+                                     KeyStorage& keys) {
+  engine::Request context{.shard = worker};
   std::string_view start;
   // The proxy's own application can only have copied a start from the request that it is serving.
   const bool from_front_proxy = peer.trust == http::Trust::full && !peer.own_application;

@@ -26,6 +26,7 @@ struct KeyStorage {
 /// `keys`, which is overwritten.
 [[nodiscard]] engine::Request read_request_context(const http::RequestHead& head,
                                                    const http::Peer& peer, const Route& route,
-                                                   TimePoint now, KeyStorage& keys);
+                                                   TimePoint now, unsigned worker,
+                                                   KeyStorage& keys);
 
 }  // namespace seawall::proxy

@@ -64,6 +64,30 @@ TEST_F(Templates, AnOperationKeepsOneIdFromItsFirstRequest) {
   EXPECT_EQ(name_of(ask("/")), "GET /");
 }
 
+TEST_F(Templates, EveryThreadGetsTheSameAnswerHoweverOftenItHasAsked) {
+  const Recognized first = templates.recognize({"GET", "/items/7/reviews"}, now, 0);
+  for (unsigned i = 0; i < 1'000; ++i) {
+    const Recognized same = templates.recognize({"GET", "/items/7/reviews"}, now += 1ms, i % 3);
+    EXPECT_EQ(same.operation, first.operation);
+    EXPECT_EQ(same.resource, first.resource);
+    EXPECT_NE(templates.recognize({"GET", "/items/8/reviews"}, now, i % 3).resource,
+              first.resource);
+    EXPECT_NE(templates.recognize({"GET", "/items/reviews/7"}, now, i % 3).operation,
+              first.operation);
+  }
+}
+
+TEST_F(Templates, APathThatHasLeftTheTreeIsNotRemembered) {
+  const OperationId own = ask_often("/users/" + word_for(0));
+  for (std::uint32_t i = 1; i < 80; ++i) {
+    ask_often("/users/" + word_for(i));
+    now -= 31ms;
+  }
+  const OperationId shared = ask("/users/" + word_for(0));
+  EXPECT_NE(shared, own);
+  EXPECT_EQ(name_of(shared), "GET /users/{}");
+}
+
 TEST_F(Templates, TheResourceIsTheFirstParameterOrElseTheQuery) {
   const auto resource = [this](std::string_view target) {
     return templates.recognize({"GET", target}, now).resource;
