@@ -23,6 +23,27 @@ FRESH_KEYS = """
     end"""
 
 
+def varied(operations: int, callers: int) -> str:
+    """A script for wrk: any of so many operations, each with an id, from any of so many callers."""
+    return f"""
+        local function word(number)
+          return "go" .. tostring(number):gsub("%d", function(d) return ("%c"):format(107 + d) end)
+        end
+        local requests, next = {{}}, 0
+        function init()
+          for number = 1, 50000 do
+            local operation = math.random(0, {operations - 1})
+            wrk.headers["Authorization"] = ("Bearer %032x"):format(number % {callers})
+            requests[number] = wrk.format(nil, ("/api/%s/%d/%s"):format(
+              word(operation % 20), math.random(1e6), word(math.floor(operation / 20))))
+          end
+        end
+        function request()
+          next = next % #requests + 1
+          return requests[next]
+        end"""
+
+
 @dataclass(frozen=True)
 class Tally:
     served: int
