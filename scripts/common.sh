@@ -14,7 +14,7 @@ test_packages=(
   libgrpc++-dev protobuf-compiler-grpc libprotobuf-dev dpkg-dev file
   postgresql pgbouncer redis-server etcd-server faketime openssl dnsmasq-base
   nghttp2-client python3-grpcio python3-protobuf python3-websockets prometheus chromium
-  gunicorn uvicorn nodejs
+  gunicorn uvicorn nodejs haproxy
 )
 bench_packages=(python3 jq time haproxy nginx-light wrk nghttp2-client curl openssl)
 # Older versions of clang-tidy search the system's headers too, and take twice as long or more.
