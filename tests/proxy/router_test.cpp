@@ -6,6 +6,7 @@
 #include "proxy/resources/processors.hpp"
 #include "proxy/sidecar.hpp"
 #include "proxy/telemetry/event_log.hpp"
+#include "wire/http.hpp"
 
 namespace seawall::proxy {
 namespace {
