@@ -48,7 +48,7 @@ void add_proxy(Exposition& out, const Snapshot& snapshot) {
     out.counter("seawall_log_lines_lost_total", "Lines dropped because the log fell behind.",
                 label("log", log), count);
   }
-  out.counter("seawall_trace_spans_lost_total", "Spans that did not reach the collector.", "",
+  out.counter("seawall_trace_spans_lost_total", "Spans that did not reach the collector.", {},
               process_stats.spans_lost);
 }
 
