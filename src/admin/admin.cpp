@@ -69,7 +69,8 @@ class ProxySubject final : public Subject {
 
 }  // namespace
 
-Admin::Admin(const proxy::Proxy& proxy, const config::Address& address)
-    : Listener(std::make_unique<ProxySubject>(proxy), address) {}
+Admin::Admin(const proxy::Proxy& proxy, const config::Address& address,
+             std::shared_ptr<net::ListeningSocket> socket)
+    : Listener(std::make_unique<ProxySubject>(proxy), address, std::move(socket)) {}
 
 }  // namespace seawall::admin

@@ -24,3 +24,8 @@ set_target_properties(seawall_program PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATC
 # code that serves requests goes before any that is optimised less.
 target_link_options(seawall_program PRIVATE
   $<TARGET_OBJECTS:seawall_net> $<TARGET_OBJECTS:seawall_http> $<TARGET_OBJECTS:seawall_proxy>)
+
+if(NOT CMAKE_CROSSCOMPILING)
+  add_custom_command(TARGET seawall_program POST_BUILD
+    COMMAND seawall_program --man > $<TARGET_FILE:seawall_program>.1)
+endif()

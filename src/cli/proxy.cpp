@@ -118,10 +118,11 @@ class ProxyProcess final : private net::Watcher {
     if (!loop_.watch(signal_arrivals_, *this)) {
       throw std::system_error{errno, std::generic_category(), "cannot wait for signals"};
     }
+    const auto open_socket = [this](const net::Address& address, std::optional<mode_t> mode) {
+      return sockets_.open(address, mode);
+    };
     proxy_.emplace(config, proxy::Logging::on,
-                   [this](const net::Address& address, std::optional<mode_t> mode) {
-                     return sockets_.open(address, mode);
-                   });
+                   proxy::Handover{open_socket, sockets_.has_predecessor()});
     if (config.admin.address) {
       admin_.emplace(*proxy_, *config.admin.address, admin_socket);
     }

@@ -32,7 +32,9 @@ constexpr std::size_t access_log_buffer = std::size_t{2} * 1024 * 1024;
 /// the next waits until the room has been used, or for this long.
 constexpr std::size_t connections_per_idle_close = 50;
 constexpr std::chrono::milliseconds between_idle_closes{50};
-constexpr std::chrono::milliseconds between_drain_looks{5};
+constexpr std::chrono::milliseconds between_looks{5};
+/// How long a proxy that replaces another waits for its Kubernetes Services to be listed.
+constexpr std::chrono::seconds listing_patience{10};
 
 /// Once a process has threads, each doubling of its descriptor table stalls the one that caused it
 /// for many milliseconds, just as a surge begins. Using one high number now grows it in advance.
@@ -67,7 +69,7 @@ void run_on(net::Loop& loop, std::function<void()> work) {
 
 void wait_until(TimePoint due, const std::stop_token& stop, const std::function<bool()>& done) {
   while (!done() && !stop.stop_requested() && steady_clock::now() < due) {
-    std::this_thread::sleep_for(between_drain_looks);
+    std::this_thread::sleep_for(between_looks);
   }
 }
 
@@ -89,7 +91,7 @@ void refuse_fixed_changes(const config::Config& running, const config::Config& w
 
 class Proxy::State {
  public:
-  State(config::Config config, Logging logging) : log(logging == Logging::on) {
+  State(config::Config config, Logging logging, Handover handover) : log(logging == Logging::on) {
     access_log_.direct_to(open_access_log(config.access_log));
     if (logging == Logging::on) {
       spans_ = export_spans(config.name, log);
@@ -103,13 +105,17 @@ class Proxy::State {
       loads.push_back(&workers_.back().load());
     }
     listeners_ = std::make_unique<ListenerSet>(
-        accept_loop(), [this](AcceptedSocket accepted) { dispatch(std::move(accepted)); },
+        accept_loop(), std::move(handover.open_socket),
+        [this](AcceptedSocket accepted) { dispatch(std::move(accepted)); },
         [this] {
           resources_.note_descriptor_shortage();
           make_room(Shortage::descriptors_or_memory);
         });
     put_into_effect(topology);
     discovery_->follow(*topology);
+    if (handover.has_predecessor) {
+      await_listing();
+    }
     housekeeper_.follow(topology);
     monitor_ = std::make_unique<Monitor>(housekeeper_.loop(), log, access_log_, resources_, loads);
 
@@ -121,7 +127,7 @@ class Proxy::State {
 
   void reload(config::Config config) {
     const std::lock_guard lock{changing_};
-    if (!ready) {
+    if (draining_) {
       throw std::runtime_error{"the proxy is shutting down"};
     }
     const auto running = topology();
@@ -165,22 +171,15 @@ class Proxy::State {
     log.warn("reload failed, so the previous configuration stays in force");
   }
 
+  bool drain_inbound(const std::stop_token& stop) {
+    const TimePoint due = serve_out_delay(stop);
+    return !stop.stop_requested() && close_and_wait(Direction::inbound, due, stop);
+  }
+
   bool drain(const std::stop_token& stop) {
-    {
-      const std::lock_guard lock{changing_};
-      ready = false;
-    }
-    const config::Drain settings = topology()->config.drain;
-    log.info(fmt::format("draining: listeners close in {1}; connections open: {0}", connections(),
-                         config::format_duration(settings.delay)));
-    wait_until(engine::after(steady_clock::now(), settings.delay), stop, [] { return false; });
-    const TimePoint due = engine::after(steady_clock::now(), settings.timeout);
+    const TimePoint due = serve_out_delay(stop);
     for (const Direction direction : {Direction::inbound, Direction::outbound}) {
-      run_on(accept_loop(), [&] {
-        listeners_->close(direction);
-        tell_workers([direction](Worker& worker) { worker.drain(direction); });
-      });
-      wait_until(due, stop, [&] { return listeners_->connections(direction) == 0; });
+      close_and_wait(direction, due, stop);
     }
     // A keyed request goes on when its client has left, and its result may wait for the store.
     wait_until(due, stop, [this] { return stores_.keys_settled(); });
@@ -224,10 +223,55 @@ class Proxy::State {
 
   [[nodiscard]] bool starting() const { return !discovery_->ready(); }
 
+  [[nodiscard]] bool ready() const { return (!draining_ || has_successor) && !starting(); }
+
+  [[nodiscard]] bool responds() {
+    std::size_t none = 0;
+    if (!unanswered_pings_.compare_exchange_strong(none, workers_.size())) {
+      return false;
+    }
+    tell_workers([this](Worker&) { --unanswered_pings_; });
+    return true;
+  }
+
   EventLog log;
-  std::atomic<bool> ready = true;
+  std::atomic<bool> has_successor = false;
 
  private:
+  void await_listing() const {
+    wait_until(steady_clock::now() + listing_patience, {}, [this] { return !starting(); });
+    if (starting()) {
+      throw std::runtime_error{
+          "cannot list the Kubernetes Services, so the running proxy keeps its sockets"};
+    }
+  }
+
+  /// Begins the drain, unless it has begun. Returns the time by which requests must then end.
+  TimePoint serve_out_delay(const std::stop_token& stop) {
+    std::unique_lock lock{changing_};
+    const config::Drain settings = topology()->config.drain;
+    if (!draining_.exchange(true)) {
+      const Duration delay = has_successor ? Duration{} : settings.delay;
+      delay_ends_ = engine::after(steady_clock::now(), delay);
+      log.info(fmt::format("draining: listeners close in {1}; connections open: {0}", connections(),
+                           config::format_duration(delay)));
+    }
+    lock.unlock();
+    wait_until(delay_ends_, stop, [this] { return has_successor.load(); });
+    return engine::after(steady_clock::now(), settings.timeout);
+  }
+
+  /// Returns whether the connections of these listeners have ended.
+  bool close_and_wait(Direction direction, TimePoint due, const std::stop_token& stop) {
+    run_on(accept_loop(), [&] {
+      listeners_->close(direction);
+      tell_workers([direction](Worker& worker) { worker.drain(direction); });
+    });
+    const auto ended = [&] { return listeners_->connections(direction) == 0; };
+    wait_until(due, stop, ended);
+    return ended();
+  }
+
   void start(net::Loop& loop) {
     loop.on_warning([this, &loop](std::string_view line) {
       if (repeats_.admits(line, loop.now())) {
@@ -330,6 +374,10 @@ class Proxy::State {
 
   /// Orders reloads, and the start of a drain.
   std::mutex changing_;
+  std::atomic<bool> draining_ = false;
+  /// Set once, with `draining_`.
+  TimePoint delay_ends_{};
+  std::atomic<std::size_t> unanswered_pings_ = 0;
   mutable std::mutex current_mutex_;
   std::shared_ptr<const Topology> topology_;
   std::vector<std::uint16_t> ports_;
@@ -358,10 +406,10 @@ class Proxy::State {
   std::deque<LoopThread> threads_;
 };
 
-Proxy::Proxy(config::Config config, Logging logging) {
+Proxy::Proxy(config::Config config, Logging logging, Handover handover) {
   grow_descriptor_table();
   share_heap_if_capped();
-  state_ = std::make_unique<State>(std::move(config), logging);
+  state_ = std::make_unique<State>(std::move(config), logging, std::move(handover));
 }
 
 Proxy::~Proxy() = default;
@@ -381,9 +429,12 @@ bool Proxy::try_reload(const std::function<config::Config()>& read) {
 }
 
 bool Proxy::drain(const std::stop_token& stop) { return state_->drain(stop); }
+bool Proxy::drain_inbound(const std::stop_token& stop) { return state_->drain_inbound(stop); }
+void Proxy::note_successor() { state_->has_successor = true; }
+bool Proxy::responds() { return state_->responds(); }
 std::shared_ptr<const Topology> Proxy::topology() const { return state_->topology(); }
 ProcessStats Proxy::process_stats() const { return state_->process_stats(); }
-bool Proxy::ready() const { return state_->ready && !starting(); }
+bool Proxy::ready() const { return state_->ready(); }
 bool Proxy::starting() const { return state_->starting(); }
 std::size_t Proxy::connections() const { return state_->connections(); }
 std::vector<std::uint16_t> Proxy::ports() const { return state_->ports(); }

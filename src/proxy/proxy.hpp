@@ -9,6 +9,7 @@
 
 #include "config/config.hpp"
 #include "metrics/process_stats.hpp"
+#include "net/listening_socket.hpp"
 
 namespace seawall::proxy {
 
@@ -20,13 +21,22 @@ struct Topology;
 /// With `on`, the proxy also exports spans if the environment names a collector.
 enum class Logging : std::uint8_t { on, off };
 
+/// What a proxy has from systemd, or from the process that it replaces.
+struct Handover {
+  /// If empty, each socket is bound afresh.
+  net::OpenSocket open_socket{};
+  /// Another proxy serves on these sockets meanwhile. So this one accepts nothing while it is
+  /// `starting`, and does not start if that lasts too long.
+  bool has_predecessor = false;
+};
+
 /// Serves on threads of its own from construction to destruction. Thread-safe, but no worker may
 /// call `reload` or `drain`, which wait for the workers.
 class Proxy {
  public:
   /// Throws `std::runtime_error`, naming the address, if one cannot be bound or resolved, or
   /// naming the store, if that refuses to write keys.
-  explicit Proxy(config::Config config, Logging logging = Logging::on);
+  explicit Proxy(config::Config config, Logging logging = Logging::on, Handover handover = {});
   Proxy(const Proxy&) = delete;
   Proxy& operator=(const Proxy&) = delete;
   ~Proxy();
@@ -41,6 +51,14 @@ class Proxy {
   /// time is up, or `stop` is requested. Returns whether every connection has ended, and every
   /// idempotency key is settled in the store.
   bool drain(const std::stop_token& stop = {});
+  /// The first part of a `drain`, which leaves the outbound listeners open. Returns whether every
+  /// inbound connection has ended. The delay is counted once, from the first call of either.
+  bool drain_inbound(const std::stop_token& stop = {});
+  /// Another process serves on the same sockets, so a drain has no delay and leaves this `ready`.
+  void note_successor();
+
+  /// Whether every worker has done some work since the last call that returned true. Never waits.
+  [[nodiscard]] bool responds();
 
   /// The current one, which is safe to keep but is then not replaced by a reload.
   [[nodiscard]] std::shared_ptr<const Topology> topology() const;

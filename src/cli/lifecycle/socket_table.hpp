@@ -26,6 +26,7 @@ class SocketTable {
   /// From now on `open` asks the proxy at `control` first, if there is one. That proxy goes on
   /// serving, and is none the worse if this process ends before `finish_takeover`.
   void begin_takeover(const net::Address& control);
+  [[nodiscard]] bool has_predecessor() const { return predecessor_.has_value(); }
   /// Tells that proxy to drain. Returns whether there was one.
   bool finish_takeover();
 
