@@ -6,6 +6,7 @@
 #include <seawall/http.hpp>
 
 #include "base/time.hpp"
+#include "library/problem.hpp"
 #include "policy/rate/sha256.hpp"
 #include "wire/caller.hpp"
 
@@ -97,8 +98,8 @@ Context detail::HttpContextReader::finish() && {
   return std::move(context_);
 }
 
-HttpResponse http_response_to(const Error& error) {
-  const auto [status, title] = status_line_for(error);
+HttpResponse library::response_to(const Problem& problem, const Error& error) {
+  const auto [status, title, reason] = problem;
   HttpResponse response{.status = status};
   HttpHeaders& headers = response.headers;
   headers.emplace_back("Content-Type", "application/problem+json");
@@ -112,8 +113,13 @@ HttpResponse http_response_to(const Error& error) {
   }
   response.body.append(R"({"title":")").append(title);
   response.body.append(R"(","status":)").append(std::to_string(status));
-  response.body.append(R"(,"reason":")").append(to_string(error.reason)).append("\"}\n");
+  response.body.append(R"(,"reason":")").append(reason).append("\"}\n");
   return response;
+}
+
+HttpResponse http_response_to(const Error& error) {
+  const auto [status, title] = status_line_for(error);
+  return library::response_to({status, title, to_string(error.reason)}, error);
 }
 
 }  // namespace seawall

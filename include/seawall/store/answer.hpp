@@ -26,6 +26,8 @@ struct Failure {
   Cause cause = Cause::unavailable;
   /// One line for a log. It never holds a password.
   std::string message{};
+  /// With `refused`: the fault is in an idempotency key or its scope, which a client may have sent.
+  bool bad_key = false;
 };
 
 /// Thrown by `Answer::value` when there is none.

@@ -15,10 +15,10 @@ constexpr std::size_t longest_fingerprint = std::size_t{64} * 1024;
 
 Answer<Claim> claim_for(const IdempotencyKey& key) {
   if (key.id.empty() || key.id.size() > longest_key) {
-    return Failure{Cause::refused, "an idempotency key must have from 1 to 255 bytes"};
+    return Failure{Cause::refused, "an idempotency key must have from 1 to 255 bytes", true};
   }
   if (key.scope.size() > longest_scope) {
-    return Failure{Cause::refused, "an idempotency key's scope may have at most 512 bytes"};
+    return Failure{Cause::refused, "an idempotency key's scope may have at most 512 bytes", true};
   }
   if (key.fingerprint.size() > longest_fingerprint) {
     return Failure{Cause::refused, "a fingerprint may have at most 64 KiB; pass a hash"};
