@@ -11,7 +11,7 @@ program_packages=(
 )
 test_packages=(
   git make libgtest-dev libgmock-dev librapidcheck-dev libbenchmark-dev nginx-light wrk curl
-  libgrpc++-dev protobuf-compiler-grpc libprotobuf-dev dpkg-dev file
+  libgrpc++-dev protobuf-compiler-grpc libprotobuf-dev dpkg-dev file libcpp-httplib-dev
   postgresql pgbouncer redis-server etcd-server faketime openssl dnsmasq-base
   nghttp2-client python3-grpcio python3-protobuf python3-websockets prometheus chromium
   gunicorn uvicorn nodejs haproxy
