@@ -1,5 +1,5 @@
-#include "co_call_bench.hpp"
-
+// What `co_call` costs, as a multiple of the coroutine that it guards. Exits with 1 if a figure
+// misses its target.
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -94,7 +94,7 @@ bool print_row(const char* name, Work work) {
 
 }  // namespace
 
-bool print_co_call_figures() {
+int main() {
   const bool timer_met = print_row("co_call of a timer, 5,000 in flight", wait_a_millisecond);
-  return print_row("co_call of a post, 5,000 in flight", yield) && timer_met;
+  return print_row("co_call of a post, 5,000 in flight", yield) && timer_met ? 0 : 1;
 }
