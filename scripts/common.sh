@@ -14,6 +14,7 @@ test_packages=(
   libgrpc++-dev protobuf-compiler-grpc libprotobuf-dev dpkg-dev file libcpp-httplib-dev
   postgresql pgbouncer redis-server etcd-server faketime openssl dnsmasq-base
   nghttp2-client python3-grpcio python3-protobuf python3-websockets prometheus chromium
+  umoci ca-certificates man-db systemd iproute2 python3-yaml
   gunicorn uvicorn nodejs haproxy
 )
 bench_packages=(python3 jq time haproxy nginx-light wrk nghttp2-client curl openssl)

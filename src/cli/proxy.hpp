@@ -17,6 +17,7 @@ struct ProxyFlags {
   std::optional<std::string> listen;
   std::vector<std::string> upstreams;
   std::optional<std::string> deadline;
+  std::optional<std::string> zone;
   std::vector<std::string> unguarded;
   std::vector<std::string> trusted_peers;
   std::optional<std::string> client_address_header;

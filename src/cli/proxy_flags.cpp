@@ -109,6 +109,9 @@ config::Config from_flags(const ProxyFlags& flags) {
     guard.deadline = read_flag("--deadline", *flags.deadline, parse_deadline);
     config.upstreams.front().sets_deadline = true;
   }
+  if (flags.zone) {
+    guard.zone = expand_variables("--zone", *flags.zone);
+  }
   if (const auto problems = engine::find_problems(guard); !problems.empty()) {
     const auto& [key, cause] = problems.front();
     throw BadUsage{fmt::format("{} {}", key == "deadline" ? "--deadline" : "--upstream", cause)};

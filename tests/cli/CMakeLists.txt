@@ -14,3 +14,15 @@ foreach(name scenario prediction)
   set_tests_properties(FromTraffic.${name} PROPERTIES TIMEOUT 180 ENVIRONMENT
     "SEAWALL_PROGRAM=$<TARGET_FILE:seawall_program>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/proxy")
 endforeach()
+
+set(deployment_tests man_page sidecar upgrade)
+# A sanitizer needs more of the machine than the image has.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  list(APPEND deployment_tests image)
+endif()
+foreach(name IN LISTS deployment_tests)
+  add_test(NAME Deployment.${name}
+    COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
+  set_tests_properties(Deployment.${name} PROPERTIES TIMEOUT 180 ENVIRONMENT
+    "SEAWALL_PROGRAM=$<TARGET_FILE:seawall_program>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/proxy")
+endforeach()

@@ -1,6 +1,6 @@
 set(environment
   SEAWALL_PROGRAM=$<TARGET_FILE:seawall_program> PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/proxy)
-foreach(name discovery)
+foreach(name chart discovery)
   add_test(NAME Kubernetes.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/isolate
     /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.py)
   set_tests_properties(Kubernetes.${name} PROPERTIES

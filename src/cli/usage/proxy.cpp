@@ -57,6 +57,7 @@ std::vector<CLI::Option*> add_service_flags(CLI::App& command, ProxyFlags& flags
                "The service; repeat it, or use commas, for replicas"),
       add_text(command, "--deadline", flags.deadline, "TIME",
                "The longest wait for a response (default: 30s)"),
+      add_text(command, "--zone", flags.zone, "NAME", "Prefer the pods that are in this zone"),
       add_list(command, "--unguarded", flags.unguarded, "PATH",
                "Never refuse or retry what is under PATH, such as probes"),
       add_list(command, "--trusted-peer", flags.trusted_peers, "CIDR",
