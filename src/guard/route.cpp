@@ -20,7 +20,7 @@ Route::Route(std::shared_ptr<Dependency> dependency, const OperationOptions& opt
   const std::lock_guard configuring{dependency_->configuring_};
   configure(options, now);
   if (operations == Operations::learned) {
-    templates_ = std::make_unique<PathTemplates>(dependency_->operations());
+    templates_ = std::make_unique<PathTemplates>(dependency_->operations(), name_);
   } else {
     operation_ = dependency_->operations().hold(name_, now);
     meter_ = &dependency_->meters_[operation_];

@@ -20,10 +20,16 @@ std::shared_ptr<const std::string> OperationRecord::name() const {
   return name_;
 }
 
-void OperationRecord::set_name(std::string name) {
+std::string OperationRecord::route() const {
+  const std::lock_guard lock{name_mutex_};
+  return route_;
+}
+
+void OperationRecord::set_name(std::string name, std::string route) {
   auto fresh = std::make_shared<const std::string>(std::move(name));
   const std::lock_guard lock{name_mutex_};
   name_.swap(fresh);
+  route_.swap(route);
 }
 
 OperationStats OperationRecord::stats() const {
@@ -115,10 +121,10 @@ bool OperationTable::renew(Lease lease, TimePoint now) const noexcept {
   return true;
 }
 
-void OperationTable::rename(Lease lease, std::string name, bool listed) {
+void OperationTable::rename(Lease lease, std::string name, bool listed, std::string route) {
   const std::lock_guard lock{mutex_};
   if (OperationRecord& record = (*this)[lease.id]; record.tenure_ == lease.tenure) {
-    record.set_name(std::move(name));
+    record.set_name(std::move(name), std::move(route));
     record.listed_ = listed;
   }
 }

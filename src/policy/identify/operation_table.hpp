@@ -39,6 +39,8 @@ class OperationRecord {
   [[nodiscard]] FailureSpread& failure_spread() noexcept { return failure_spread_; }
   /// Never null. It may be asked for under any lock.
   [[nodiscard]] std::shared_ptr<const std::string> name() const;
+  /// The name of the route within which it was learned, if it was.
+  [[nodiscard]] std::string route() const;
   /// Whether the name is settled. Until then a learned one may hold what is really a parameter.
   [[nodiscard]] bool listed() const noexcept { return listed_; }
   /// Fills in the name and the counts.
@@ -49,7 +51,7 @@ class OperationRecord {
 
   using Counts = std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(Calls::kinds)>;
 
-  void set_name(std::string name);
+  void set_name(std::string name, std::string route = {});
   [[nodiscard]] std::uint64_t total(Calls kind) const noexcept;
   [[nodiscard]] bool has_calls_under_way() const noexcept;
   /// Calls under way stay counted as begun.
@@ -67,6 +69,7 @@ class OperationRecord {
 
   mutable std::mutex name_mutex_;
   std::shared_ptr<const std::string> name_;
+  std::string route_;
 };
 
 /// Gives out at most `most_operations` ids. Once all are out, an idle operation loses its id to a
@@ -101,7 +104,7 @@ class OperationTable {
   [[nodiscard]] std::optional<Lease> lease(TimePoint now);
   /// Returns whether the id is still the lease's.
   [[nodiscard]] bool renew(Lease lease, TimePoint now) const noexcept;
-  void rename(Lease lease, std::string name, bool listed);
+  void rename(Lease lease, std::string name, bool listed, std::string route = {});
   void end(Lease lease) noexcept;
 
   /// The operations that statistics show: those with a settled name that have had a call.

@@ -139,8 +139,9 @@ struct PathTemplates::Node {
   std::unique_ptr<Node> parameter{};
 };
 
-PathTemplates::PathTemplates(OperationTable& table)
+PathTemplates::PathTemplates(OperationTable& table, std::string route)
     : table_(table),
+      route_(std::move(route)),
       http_root_(std::make_unique<Node>(Node{.kind = Node::Kind::fixed, .holds_no_ids = true})),
       grpc_root_(std::make_unique<Node>(
           Node{.kind = Node::Kind::fixed, .grpc = true, .holds_no_ids = true})) {}
@@ -339,7 +340,7 @@ std::optional<OperationTable::Lease> PathTemplates::operation_at(std::span<Node*
       for (const Node* node : path) {
         name.append("/").append(node->shown());
       }
-      table_.rename(*ending.lease, std::move(name), ending.has_final_name);
+      table_.rename(*ending.lease, std::move(name), ending.has_final_name, route_);
     }
   }
   return ending.lease;

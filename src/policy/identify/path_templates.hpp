@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "base/sharded.hpp"
@@ -39,8 +40,8 @@ struct Recognized {
 /// seldom takes the tree's lock.
 class PathTemplates {
  public:
-  /// `table` must outlive it.
-  explicit PathTemplates(OperationTable& table);
+  /// `table` must outlive it. `route` is the route's name.
+  explicit PathTemplates(OperationTable& table, std::string route = {});
   PathTemplates(const PathTemplates&) = delete;
   PathTemplates& operator=(const PathTemplates&) = delete;
   ~PathTemplates();
@@ -69,6 +70,7 @@ class PathTemplates {
                                                                   TimePoint now);
 
   OperationTable& table_;
+  std::string route_;
   Sharded<RecentPaths> recent_;
   std::mutex mutex_;
   std::unique_ptr<Node> http_root_;
