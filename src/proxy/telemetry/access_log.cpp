@@ -111,6 +111,10 @@ void LoggedStream::send_head(const http::ResponseHead& head) {
     add_text(line_, "error", progress_.refused ? error_type(head.fields) : "");
     add_text(line_, "degraded", http::find(head.fields, engine::header::degraded).value_or(""));
     add_grpc_status(head.fields);
+    if (progress_.attempts > 0 && !progress_.refused) {
+      add_number(line_, "upstream_us",
+                 (loop_.now() - progress_.attempted) / std::chrono::microseconds{1});
+    }
   }
   StreamTap::send_head(head);
 }
@@ -122,6 +126,7 @@ void LoggedStream::send_body(std::string_view bytes) {
 
 void LoggedStream::note_attempt(std::string_view endpoint) {
   ++progress_.attempts;
+  progress_.attempted = loop_.now();
   endpoint_ = endpoint;
   StreamTap::note_attempt(endpoint);
 }

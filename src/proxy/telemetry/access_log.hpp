@@ -48,6 +48,8 @@ class LoggedStream final : public net::Link, public StreamTap {
 
   struct Progress {
     TimePoint began{};
+    /// When the last attempt was sent.
+    TimePoint attempted{};
     int status = 0;
     int attempts = 0;
     bool refused = false;

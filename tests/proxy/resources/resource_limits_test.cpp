@@ -257,6 +257,8 @@ TEST_F(AccessLog, TellsOfARequestAndItsTraceWhichReachesTheUpstreamUnchanged) {
   EXPECT_THAT(line["time"].get<std::string>(),
               testing::MatchesRegex(R"([0-9-]{10}T[0-9:]{8}\.[0-9]{3}Z)"));
   EXPECT_GT(line["duration_us"], 0);
+  EXPECT_LE(line.at("upstream_us"), line["duration_us"]);
+  line.erase("upstream_us");
   line.erase("time");
   line.erase("duration_us");
   EXPECT_EQ(line, (json{{"client", "127.0.0.1"},
