@@ -221,8 +221,13 @@ bool Transfer::used_all_time() const {
 }
 
 void Transfer::set_headers() {
+  // A server drops a trace that has two parents, and the attempt's span is the nearer one.
+  const bool traced = !request_.external && !attempt_.traceparent().empty();
   for (const std::string& line : request_.headers) {
-    append(headers_, line);
+    const std::string_view name = std::string_view{line}.substr(0, line.find(':'));
+    if (!traced || !engine::same_name(name, "traceparent")) {
+      append(headers_, line);
+    }
   }
   if (!request_.external) {
     for (const auto& [name, value] : fields_of(attempt_)) {

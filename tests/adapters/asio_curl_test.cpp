@@ -1,5 +1,6 @@
 #include <latch>
 #include <string>
+#include <thread>
 #include <tuple>
 
 #include <boost/asio/detached.hpp>
@@ -9,6 +10,7 @@
 #include <seawall/asio_curl.hpp>
 
 #include "support/sockets.hpp"
+#include "support/tracer.hpp"
 
 namespace seawall {
 namespace {
@@ -58,6 +60,16 @@ TEST_F(AsioCurl, AFanOutOnOneThreadRetriesAndThenClosesWhatAFailureCancels) {
   EXPECT_EQ(bodies, "7[]");
   EXPECT_EQ(status, 404);
   left.wait();
+}
+
+TEST_F(AsioCurl, ACallIsInTheTraceOfTheThreadThatBeganIt) {
+  const test::Origin server{test::response(200)};
+  guard.reconfigure({.on_call = test::Tracer::on_call});
+  boost::asio::io_context io;
+  test::current_trace = 'a';
+  async_call(io.get_executor(), guard, get(server), {}, boost::asio::detached);
+  std::jthread{[&] { io.run(); }}.join();
+  EXPECT_EQ(server.requests().at(0).field("traceparent"), test::traceparent_of('a', 1));
 }
 
 TEST_F(AsioCurl, DestroyingTheLoopEndsATransfer) {

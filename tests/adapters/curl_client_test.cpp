@@ -9,6 +9,7 @@
 #include <seawall/fan_out.hpp>
 
 #include "support/sockets.hpp"
+#include "support/tracer.hpp"
 
 namespace seawall {
 namespace {
@@ -67,6 +68,24 @@ TEST_F(CurlClientTest, SendsEachMethodWithItsBodyToTheChosenEndpointOnOneConnect
   EXPECT_EQ(requests[1].field("Content-Length"), "0");
   EXPECT_THAT(requests[2].head, testing::StartsWith("GET /c "));
   EXPECT_EQ(server.connections(), 1);
+}
+
+TEST_F(CurlClientTest, BothInterfacesSendTheAttemptsTraceparentButNotToAnExternalService) {
+  const Origin server{test::response(200)};
+  guard.reconfigure({.on_call = test::Tracer::on_call});
+  test::current_trace = 'a';
+  EXPECT_TRUE(guard.call(client.request({.url = url_of(server), .headers = {"TraceParent: old"}})));
+  const std::unique_ptr<CURL, void (*)(CURL*)> handle{curl_easy_init(), curl_easy_cleanup};
+  use_no_proxy(handle.get());
+  EXPECT_TRUE(curl_perform(guard, handle.get(), {.url = url_of(server)}));
+  EXPECT_TRUE(guard.call(client.request({.url = url_of(server), .external = true})));
+
+  const auto requests = server.requests();
+  ASSERT_EQ(requests.size(), 3);
+  EXPECT_EQ(requests[0].field("traceparent"), test::traceparent_of('a', 1));
+  EXPECT_THAT(requests[0].head, testing::Not(testing::HasSubstr("old")));
+  EXPECT_EQ(requests[1].field("traceparent"), test::traceparent_of('a', 1));
+  EXPECT_THAT(requests[2].head, testing::Not(testing::HasSubstr("traceparent")));
 }
 
 TEST_F(CurlClientTest, TransfersAreUnderWayTogether) {

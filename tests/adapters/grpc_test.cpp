@@ -8,6 +8,8 @@
 
 #include <seawall/grpc.hpp>
 
+#include "support/tracer.hpp"
+
 namespace seawall {
 namespace {
 
@@ -118,6 +120,21 @@ TEST_F(Grpc, ARetryReachesTheServerWithItsDeadlineCriticalityAndNumber) {
   EXPECT_EQ(seen.criticality, Criticality::sheddable);
   EXPECT_GT(seen.deadline, start + 19s);
   EXPECT_LE(seen.deadline, Clock{}.now() + 20s);
+}
+
+TEST_F(Grpc, EachAttemptSendsItsOwnTraceparent) {
+  std::vector<std::string> seen;
+  service.handler = [&](grpc::ServerContext& incoming) {
+    for (auto [each, end] = incoming.client_metadata().equal_range("traceparent"); each != end;
+         ++each) {
+      seen.emplace_back(each->second.data(), each->second.size());
+    }
+    return grpc::Status{service.calls == 1 ? grpc::UNAVAILABLE : grpc::OK, ""};
+  };
+  guard.reconfigure({.on_call = test::Tracer::on_call});
+  test::current_trace = 'a';
+  EXPECT_TRUE(call(guard, {.repeatable = true}));
+  EXPECT_EQ(seen, (std::vector{test::traceparent_of('a', 1), test::traceparent_of('a', 2)}));
 }
 
 TEST_F(Grpc, ACallThatMayNotBeRepeatedIsMadeOnceAndKeepsItsStatus) {
