@@ -53,14 +53,13 @@ void add_routes(Listener& listener, const Listener* before,
       known.emplace(identity(route->config, route->upstream), route->state);
     }
   }
-  const auto queue_times = std::make_shared<QueueTimes>();
   const bool all_concern_stale = writes_can_outdate_other_routes(listener.config.routes);
   for (const config::Route& route : listener.config.routes) {
     const auto& upstream = upstreams.at(route.upstream);
     const auto kept = known.extract(identity(route, *upstream));
     listener.routes.push_back(std::make_shared<Route>(
         Route{route, upstream, kept ? kept.mapped() : fresh_state(route, *upstream, now),
-              queue_times, all_concern_stale || keeps_answers(route)}));
+              all_concern_stale || keeps_answers(route)}));
   }
 }
 

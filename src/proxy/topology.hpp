@@ -11,7 +11,6 @@
 #include "http/client_address.hpp"
 #include "http/http1/client.hpp"
 #include "net/address.hpp"
-#include "proxy/request/queue_time.hpp"
 #include "proxy/request/stale_cache.hpp"
 #include "proxy/router.hpp"
 #include "proxy/telemetry/traffic_meter.hpp"
@@ -51,8 +50,6 @@ struct Route {
   const config::Route config;
   const std::shared_ptr<const Upstream> shared_upstream;
   std::shared_ptr<RouteState> state;
-  /// Its listener's.
-  const std::shared_ptr<QueueTimes> queue_times;
   /// Whether its answers are kept for `fallback.stale`, or can outdate another route's that are.
   const bool concerns_stale;
   const Upstream& upstream = *shared_upstream;

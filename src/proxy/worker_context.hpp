@@ -7,6 +7,7 @@
 #include "net/object_pool.hpp"
 #include "proxy/request/forwarding.hpp"
 #include "proxy/request/local_replies.hpp"
+#include "proxy/request/queue_time.hpp"
 #include "proxy/resources/memory_share.hpp"
 #include "proxy/resources/resource_limits.hpp"
 #include "proxy/topology.hpp"
@@ -54,6 +55,7 @@ struct WorkerContext {
   ConnectionPools pools{loop};
   Forwarding forwarding{topology->config.name};
   LocalReplies replies{topology->config.name};
+  QueueTimes queue_times{};
 };
 
 }  // namespace seawall::proxy

@@ -189,7 +189,7 @@ class ProxyProtocol(ProxyTest):
 
 class RequestStart(ProxyTest):
     def setUp(self):
-        self.start(TRUSTING, ["deadline: 1h"])
+        self.start(TRUSTING, ["deadline: 1h"], top="threads: 1")
 
     def minutes_left(self, age_minutes, *lines, **more):
         start = time.time() - 60 * age_minutes

@@ -160,9 +160,9 @@ void IdempotentExchange::take(const AtMostOnce::Step& step) {
 
 void IdempotentExchange::claim() {
   const TimePoint now = worker_.loop.now();
-  const TimePoint callers = read_request_context(client_->request(), request_.peer, *route_, now,
-                                                 worker_.number, rate_keys_)
-                                .deadline;
+  const TimePoint callers =
+      read_request_context(client_->request(), request_.peer, *route_, now, worker_, rate_keys_)
+          .deadline;
   if (callers <= now) {
     turn_away(problem_of({.reason = Reason::expired}, {}));
     return;
@@ -262,8 +262,8 @@ void IdempotentExchange::forward() {
 void IdempotentExchange::call(http::RequestHead head, std::string_view body, bool repeatable) {
   head.authority = request_.authority;
   head.version = request_.version;
-  engine::Request context = read_request_context(head, request_.peer, *route_, worker_.loop.now(),
-                                                 worker_.number, rate_keys_);
+  engine::Request context =
+      read_request_context(head, request_.peer, *route_, worker_.loop.now(), worker_, rate_keys_);
   context.repeatable = repeatable;
   context.deadline = *finish_by_;
   context.detached = true;

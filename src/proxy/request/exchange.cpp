@@ -71,7 +71,7 @@ void Exchange::begin(http::ServerStream& client, std::shared_ptr<Route> route,
   const http::RequestHead& head = client.request();
   trace_ = std::move(trace);
   attach(client, std::move(route), target);
-  request_ = read_request_context(head, client.peer(), *route_, now(), worker_.number, rate_keys_);
+  request_ = read_request_context(head, client.peer(), *route_, now(), worker_, rate_keys_);
   yields_memory_ = route_->config.guarded && !worker_.resources.short_of_memory();
   worker_.note_allocated(target.size() + http::size_of(head.fields));
 

@@ -44,7 +44,6 @@ Duration QueueTimes::wait_of(const net::Ip& peer, Duration age, Duration allowed
   age = std::max(age, Duration::zero());
   const Skew fresh{.least = age, .least_before = age, .period_began = now};
 
-  const std::lock_guard lock{mutex_};
   if (skews_.size() >= most_front_proxies && !skews_.contains(peer)) {
     skews_.clear();
   }

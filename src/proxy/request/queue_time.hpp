@@ -3,7 +3,6 @@
 
 #include <chrono>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string_view>
 
@@ -19,7 +18,10 @@ namespace seawall::proxy {
     std::string_view text) noexcept;
 
 /// A request's age is its wait plus the difference between two clocks. That difference is taken to
-/// be the least age that the same peer's requests have lately had. Thread-safe.
+/// be the least age that the same peer's requests have lately had.
+///
+/// Each worker has its own, so that requests share no lock. One that sees only some of a peer's
+/// requests can find a wait too short, but never too long.
 class QueueTimes {
  public:
   /// `allowed` is the wait at which the request will be refused.
@@ -37,7 +39,6 @@ class QueueTimes {
     Duration late_by{};
   };
 
-  std::mutex mutex_;
   std::map<net::Ip, Skew> skews_;
 };
 

@@ -8,6 +8,7 @@
 #include "proxy/request/caller.hpp"
 #include "proxy/request/grpc.hpp"
 #include "proxy/request/queue_time.hpp"
+#include "proxy/worker_context.hpp"
 #include "wire/grpc.hpp"
 
 namespace seawall::proxy {
@@ -24,7 +25,8 @@ constexpr std::uint64_t prompt_body_size = std::uint64_t{16} * 1024;
 
 /// `deadline`, which is the caller's, or an earlier one if the request has waited since `start`.
 TimePoint less_queue_time(TimePoint deadline, std::string_view start, const http::RequestHead& head,
-                          const http::Peer& peer, const Route& route, TimePoint now) {
+                          const http::Peer& peer, const Route& route, TimePoint now,
+                          QueueTimes& times) {
   const auto started = parse_request_start(start);
   if (!started) {
     return deadline;
@@ -35,9 +37,8 @@ TimePoint less_queue_time(TimePoint deadline, std::string_view start, const http
   if (!head.has_body || (prompt_body && !head.expects_continue && !is_grpc(head))) {
     charged = std::min(charged, engine::after(now, route.deadline()));
   }
-  const Duration wait =
-      route.queue_times->wait_of(peer.address, std::chrono::system_clock::now() - *started,
-                                 engine::between(now, charged), now);
+  const Duration wait = times.wait_of(peer.address, std::chrono::system_clock::now() - *started,
+                                      engine::between(now, charged), now);
   return wait < least_queue_time || charged == engine::never ? deadline
                                                              : std::min(deadline, charged - wait);
 }
@@ -79,9 +80,9 @@ bool repeats_a_key(const http::RequestHead& head, const Route& route) {
 }
 
 engine::Request read_request_context(const http::RequestHead& head, const http::Peer& peer,
-                                     const Route& route, TimePoint now, unsigned worker,
+                                     const Route& route, TimePoint now, WorkerContext& worker,
                                      KeyStorage& keys) {
-  engine::Request context{.shard = worker};
+  engine::Request context{.shard = worker.number};
   std::string_view start;
   // The proxy's own application can only have copied a start from the request that it is serving.
   const bool from_front_proxy = peer.trust == http::Trust::full && !peer.own_application;
@@ -100,7 +101,8 @@ engine::Request read_request_context(const http::RequestHead& head, const http::
     }
   }
   if (!start.empty()) {
-    context.deadline = less_queue_time(context.deadline, start, head, peer, route, now);
+    context.deadline =
+        less_queue_time(context.deadline, start, head, peer, route, now, worker.queue_times);
   }
   if (context.criticality && peer.trust != http::Trust::full) {
     context.criticality = config::untrusted_criticality(route.config, *context.criticality);

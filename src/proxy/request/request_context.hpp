@@ -12,6 +12,8 @@
 
 namespace seawall::proxy {
 
+struct WorkerContext;
+
 /// What a request's keys refer to, apart from its head.
 struct KeyStorage {
   std::vector<std::string_view> rate_keys;
@@ -26,7 +28,7 @@ struct KeyStorage {
 /// `keys`, which is overwritten.
 [[nodiscard]] engine::Request read_request_context(const http::RequestHead& head,
                                                    const http::Peer& peer, const Route& route,
-                                                   TimePoint now, unsigned worker,
+                                                   TimePoint now, WorkerContext& worker,
                                                    KeyStorage& keys);
 
 }  // namespace seawall::proxy
