@@ -134,6 +134,10 @@ void complete_admin(config::AdminSettings& admin, const ProxyFlags& flags) {
 
 config::Config configuration(const ProxyFlags& flags) {
   auto config = flags.config ? config::load(*flags.config) : from_flags(flags);
+  if (flags.config && config.listeners.empty()) {
+    throw config::BadFile{*flags.config +
+                          R"(: "listeners" is off, so the proxy has nothing to serve; add one)"};
+  }
   if (flags.name) {
     config.name = read_flag("--name", *flags.name, config::parse_token);
   }

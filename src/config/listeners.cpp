@@ -331,6 +331,9 @@ Reader into_free_address(Address& address, const std::vector<Listener>& others) 
 Reader into_listeners(std::vector<Listener>& listeners, const std::vector<Upstream>& upstreams,
                       const UpstreamIndex& index) {
   return [&](const Setting& list) {
+    if (list.is_off()) {
+      return;
+    }
     list.require_at_most(most_listeners);
     const auto read_listener = [&](const Setting& setting) {
       Listener listener;

@@ -46,6 +46,17 @@ void count_alone(config::Config& config) {
   config.fleet_limits.clear();
 }
 
+/// A program calls the upstreams of a file without listeners by name. Here each gets a route.
+void route_each_upstream(config::Config& config) {
+  for (std::size_t index = 0; index < config.upstreams.size(); ++index) {
+    config::Listener& listener = config.listeners.emplace_back();
+    listener.address = config::parse_listen_address("0");
+    config::Route& route = listener.routes.emplace_back();
+    route.operation.name = "/";
+    route.upstream = index;
+  }
+}
+
 void read_file(const Setting& setting, GuardFile& guard, const FileSources& sources) {
   // The name starts every line of the file's own mistakes and warnings.
   const std::string name = config::parse_label(setting.text());
@@ -63,6 +74,9 @@ void read_file(const Setting& setting, GuardFile& guard, const FileSources& sour
                    R"(proxies; remove "proxies" and "rollout", or that store)"};
   }
   count_alone(guard.config);
+  if (guard.config.listeners.empty()) {
+    route_each_upstream(guard.config);
+  }
 }
 
 /// The proxy that `seawall proxy --upstream` starts. A rehearsal replaces both of its addresses.
