@@ -9,15 +9,31 @@
 namespace seawall::admin {
 namespace {
 
-workload::Interval workload_totals(const UpstreamSnapshot& upstream,
-                                   engine::OperationTable& table) {
-  workload::Interval totals;
+/// `route` is given for a table that only one route uses.
+void add_operation_totals(engine::OperationTable& table, workload::Interval& totals,
+                          const std::optional<std::string>& route = {}) {
   for (const engine::OperationId id : table.listed()) {
     const OperationStats stats = table[id].stats();
-    totals.operations[stats.name].add({.calls = static_cast<double>(stats.calls),
-                                       .successes = static_cast<double>(stats.successes),
-                                       .refusals = static_cast<double>(stats.refusals),
-                                       .latency = table[id].latency().sums()});
+    totals.operations[{stats.name, route.value_or(table[id].route())}].add(
+        {.calls = static_cast<double>(stats.calls),
+         .successes = static_cast<double>(stats.successes),
+         .refusals = static_cast<double>(stats.refusals),
+         .latency = table[id].latency().sums()});
+  }
+}
+
+workload::Interval workload_totals(const UpstreamSnapshot& upstream,
+                                   const proxy::Topology& topology) {
+  workload::Interval totals;
+  add_operation_totals(topology.find_upstream(upstream.name)->dependency->operations(), totals);
+  // A route with no guard counts its requests apart, and they load the service too.
+  for (const proxy::Listener& listener : topology.listeners) {
+    for (const auto& route : listener.routes) {
+      if (!route->config.guarded && route->upstream.config.guard.name == upstream.name) {
+        add_operation_totals(route->guard.dependency().operations(), totals,
+                             route->config.operation.name);
+      }
+    }
   }
   for (const auto& [name, traffic] : upstream.routes) {
     for (const Reason reason : refusal_reasons) {
@@ -59,12 +75,11 @@ void WorkloadWatch::sample(const Snapshot& snapshot) {
   const auto before = std::exchange(sampled_at_, snapshot.at);
   auto known = std::exchange(upstreams_, {});
   for (const UpstreamSnapshot& upstream : snapshot.upstreams) {
-    const proxy::Upstream* running = topology->find_upstream(upstream.name);
-    if (running == nullptr) {
+    if (topology->find_upstream(upstream.name) == nullptr) {
       continue;
     }
     Watched& watched = upstreams_[upstream.name] = std::move(known[upstream.name]);
-    workload::Interval totals = workload_totals(upstream, running->dependency->operations());
+    workload::Interval totals = workload_totals(upstream, *topology);
     workload::Interval interval = workload_growth(watched.totals, totals);
     watched.totals = std::move(totals);
     if (before && *before < snapshot.at) {

@@ -33,6 +33,7 @@ def logged(path, rate, seconds=10, upstream="default", took=0.05, **fields):
         at = START + datetime.timedelta(seconds=number / rate)
         return json.dumps({
             "time": at.isoformat(timespec="milliseconds") + "Z", "client": "127.0.0.9",
+            "peer": "127.0.0.8", "trace_id": f"{0xfeed << 112 | number:x}",
             "method": "GET", "host": "tenant.test", "path": path.format(7000 + number),
             "request_id": f"request-{number}", "route": "/", "upstream": upstream, "status": 200,
             "attempts": 1, "endpoint": f"127.0.0.1:{9000 + number % 2}",
@@ -79,7 +80,7 @@ class FromALog(WithFolder):
     def test_it_has_no_id_secret_or_address(self):
         rare = logged("/reset/opensesame", 1, seconds=7) + logged("/users/u{}@x.test", 5)
         self.assertNotRegex(self.scenario(sorted(SHOP + rare)),
-                            r"opensesame|\.test|7\d\d\d|request-|127\.0|900")
+                            r"opensesame|\.test|7\d\d\d|request-|feed|127\.0|900")
 
     def test_the_same_log_reads_the_same_however_it_was_kept(self):
         whole, half = text_of(SHOP), len(SHOP) // 2
@@ -161,6 +162,24 @@ class FromALog(WithFolder):
         self.assertAlmostEqual(load["items"]["success"], 1 / 3, delta=0.05)
         self.assertEqual(load["stock-2"]["success"], 1)
 
+    def test_paths_that_a_scenario_cannot_hold_do_not_spoil_it(self):
+        paths = ["/a b", "/caf\u00e9", "/a#b", "/${{HOME}}", "/x{{y}}", '/q"\\: [', "*", "/", "//a"]
+        lines = sorted(line for path in paths for line in logged(path, 2) + logged(
+            path + "/Call", 2, method="POST", grpc_status=0) + logged(path, 2, method="PURGE"))
+        rates = re.findall(r"rate: ([\d.]+)/s", self.scenario(lines))
+        self.assertAlmostEqual(sum(map(float, rates)), 6 * len(paths), delta=1)
+
+    def test_a_grpc_status_that_faults_the_request_is_no_failure_of_the_service(self):
+        lines = sorted(line for status in (0, 5) for line in logged(
+            "/shop.Cart/Get", 10, method="POST", grpc_status=status))
+        self.assertRegex(self.scenario(lines), "shop-cart-get: .*errors: 50.0%, error_status: 404")
+
+    def test_the_wait_in_the_proxy_is_not_work_and_an_older_log_is_read_without_it(self):
+        lines = logged("/items/{}", 20, duration_us=80_000)
+        self.assertIn("mean: 50ms", self.scenario(lines))
+        self.assertIn("mean: 80ms", self.scenario(
+            [line.replace('"upstream_us":50000,', "") for line in lines]))
+
     def test_usual_errors_are_played(self):
         lines = sorted(logged("/items/{}", 30) + logged("/items/{}", 10, status=404))
         scenario = self.file("shop.yaml", self.scenario(lines, "--workers", 8))
@@ -198,6 +217,57 @@ class FromAProxy(WithFolder):
                             status=1)
         self.assert_refused("nothing answers at", "scenario", "--admin",
                             running.reserve_port(self.addCleanup), status=1)
+
+    def test_each_operation_is_rehearsed_on_the_route_that_took_it(self):
+        port, admin = running.reserve_port(self.addCleanup), f"unix:{self.folder}/admin.sock"
+        running.start_server(gunicorn("--threads", 8)(port), port, self.folder, HERE,
+                             self.addCleanup)
+        routes = [{}, {"name": "partner", "header": {"name": "Authorization", "value": "Bearer p"}},
+                  {"header": {"name": "Authorization", "value": "Bearer hush"}},
+                  {"prefix": "/users/*/export", "method": "GET"}, {"prefix": "/free", "guard": "off"}]
+        log = self.folder / "access.log"
+        config = self.file("seawall.yaml", json.dumps({
+            "admin": admin, "access_log": str(log), "upstreams": {"shop": {"endpoints": port}},
+            "listeners": {"address": 0, "routes": [{"upstream": "shop"} | it for it in routes]}}))
+        _, address = running.start_proxy_with(["--config", config], self.addCleanup)
+
+        async def play():
+            await asyncio.gather(*(offer(port_of(address), load, 0, 4, 1) for load in (
+                Load("/items/{}", 60, 0.01, tenants=("p", "hush", "other")),
+                Load("/users/{}/export", 20, 0.01), Load("/free", 20, 0.01))))
+
+        asyncio.run(play())
+        for source in (("--admin", admin), ("--access-log", log, "--config", config)):
+            status, scenario, error = seawall("scenario", *source, "--workers", 8)
+            self.assertEqual(status, 0, error)
+            self.assertCountEqual(re.findall(r": {(.*), work", scenario), [
+                'path: "/items/{id}"', 'path: "/items/{id}", route: "partner"',
+                'path: "/items/{id}", route: "3"', 'path: "/users/{id}/export"',
+                'route: "/free"' if "--admin" in source else 'path: "/free"'])
+            self.assertNotIn("hush", scenario)
+
+    def test_a_call_takes_the_route_that_it_names_in_a_simulation_and_in_a_drill(self):
+        self.file("seawall.yaml", """
+listeners:
+  address: 8080
+  routes:
+    - {upstream: shop, name: free, header: {name: X-Plan, value: free}, rate_limit: {rate: 1/min}}
+    - {upstream: shop}
+upstreams: {shop: {endpoints: 9000}}""")
+        scenario = self.file("shop.yaml", """
+duration: 1s
+max_lag: 1s
+services: {shop: {}}
+load:
+  - {name: paid, to: shop, rate: 50/s}
+  - {name: free, to: shop, rate: 50/s, route: free}
+  - {name: slip, to: shop, rate: 50/s, route: fre}
+hypothesis: {success: 0%}
+variants: {deployed: {seawall: seawall.yaml}}""")
+        for command in ("simulate", "drill"):
+            load = json.loads(seawall(command, scenario, "--json")[1])["variants"][0]["load"]
+            self.assertEqual((load["paid"]["success"], load["free"]["succeeded"]), (1, 1))
+        self.assertIn('"slip" does not match a route "fre"', "".join(seawall("check", scenario)[1:]))
 
 
 if __name__ == "__main__":

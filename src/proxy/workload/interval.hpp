@@ -2,13 +2,22 @@
 #pragma once
 
 #include <chrono>
-#include <functional>
+#include <compare>
 #include <map>
 #include <string>
 
 #include "policy/latency_profile.hpp"
 
 namespace seawall::workload {
+
+struct OperationKey {
+  /// Such as "GET /items/{}".
+  std::string name{};
+  /// The route's name. Routes that differ in a host or a header have operations of the same name.
+  std::string route{};
+
+  friend auto operator<=>(const OperationKey&, const OperationKey&) = default;
+};
 
 /// Requests that have ended. The counts are fractions once old ones have begun to fade.
 struct OperationCounts {
@@ -28,8 +37,7 @@ struct Interval {
   double seconds = 0;
   /// The replicas in service, times `seconds`.
   double replica_seconds = 0;
-  /// By name, such as "GET /items/{}".
-  std::map<std::string, OperationCounts, std::less<>> operations{};
+  std::map<OperationKey, OperationCounts> operations{};
 
   /// Refusals for the upstream's sake, so not those of a rate limit.
   double shed = 0;

@@ -40,7 +40,7 @@ double geometric_mean(const OperationCounts& counts) {
 /// For each operation, the lower quartile of its groups of answers, since a queue that nothing
 /// sheds may fill most of the time.
 Interval typical_latencies(std::span<const Interval> intervals) {
-  std::map<std::string, std::vector<OperationCounts>> seen;
+  std::map<OperationKey, std::vector<OperationCounts>> seen;
   for (const Interval& interval : intervals) {
     const bool strained = is_strained(interval);
     for (const auto& [name, counts] : interval.operations) {

@@ -6,8 +6,8 @@
 
 namespace seawall::workload {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OperationWorkload, name, rate, work_seconds, spread, errors,
-                                   holds_worker)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OperationWorkload, name, route, rate, work_seconds, spread,
+                                   errors, holds_worker)
 
 namespace {
 

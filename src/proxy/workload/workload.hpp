@@ -15,6 +15,8 @@ namespace seawall::workload {
 struct OperationWorkload {
   /// Such as "GET /items/{}".
   std::string name{};
+  /// The name of the route that took it.
+  std::string route{};
   /// Requests a second.
   double rate = 0;
   /// The mean time of a success, and the standard deviation of its logarithm.

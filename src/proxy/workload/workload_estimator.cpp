@@ -89,8 +89,8 @@ Interval steady_part(std::span<const Interval> trouble) {
 }
 
 /// Whether the operation stayed prompt in an overload, as one does that a cache in front answers.
-bool bypasses_workers(const std::string& name, const Interval& overload, const Interval& usual) {
-  const auto wait_of = [&](const std::string& which) {
+bool bypasses_workers(const OperationKey& name, const Interval& overload, const Interval& usual) {
+  const auto wait_of = [&](const OperationKey& which) {
     const auto during = overload.operations.find(which);
     return during != overload.operations.end() &&
                    during->second.latency.count >= least_prompt_answers
@@ -113,13 +113,14 @@ bool bypasses_workers(const std::string& name, const Interval& overload, const I
          wait_of(name).value_or(wait) < prompt_wait_share * wait;
 }
 
-OperationWorkload workload_of(const std::string& name, const OperationCounts& counts,
+OperationWorkload workload_of(const OperationKey& key, const OperationCounts& counts,
                               double seconds) {
   const engine::LatencySums& sums = counts.latency;
   const double mean = mean_of(sums);
   // The log-normal distribution that has both the arithmetic and the geometric mean that were seen.
   const double variance = sums.count > 0 ? 2 * (std::log(mean) - sums.log_seconds / sums.count) : 0;
-  return {.name = name,
+  return {.name = key.name,
+          .route = key.route,
           .rate = counts.calls / seconds,
           .work_seconds = mean,
           .spread = std::sqrt(std::max(variance, 0.0)),

@@ -52,11 +52,20 @@ void SocketCall::send_attempt() {
 
 HttpRequest SocketCall::request() const {
   const rehearsal::CallSpec& spec = path_->spec;
-  std::array<http::Field, 2> extra{{{"Idempotency-Key", idempotency_key_}}};
+  std::array<http::Field, 3> extra{{{"Idempotency-Key", idempotency_key_}}};
   std::string identity;
   if (path_->load != nullptr && path_->load->identities) {
     identity = path_->load->identities->header_value(identity_);
     extra[1] = {path_->load->identities->header, identity};
+  }
+  if (path_->proxy) {
+    const config::Route& route = route_of(model_.variant, *path_->proxy);
+    // The identity's header is enough for a route that takes any value, and must not contradict
+    // one.
+    const bool is_identity = http::same(route.header.name, extra[1].name);
+    if (!route.header.name.empty() && (!is_identity || route.header.value)) {
+      extra[is_identity ? 1 : 2] = rehearsal::header_for(route);
+    }
   }
   return {
       .method = spec.method,

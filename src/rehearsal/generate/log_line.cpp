@@ -12,6 +12,7 @@
 #include "base/time.hpp"
 #include "config/diagnostics.hpp"
 #include "proxy/workload/interval.hpp"
+#include "wire/grpc.hpp"
 
 namespace seawall::rehearsal {
 namespace {
@@ -86,10 +87,17 @@ bool names_shedding(std::string_view reason) {
   return false;
 }
 
+/// A gRPC call's status is the HTTP status that stands for it.
+double status_of(const LogJson& record) {
+  const double status = required_number(record, "status");
+  const auto grpc = number_field(record, "grpc_status");
+  return grpc > 0 ? engine::as_http(engine::parse_grpc_status(fmt::format("{}", *grpc))) : status;
+}
+
 /// Unset if the request never came to a guard.
 std::optional<LoggedRequest::Ending> ending_of(const LogJson& record) {
   using enum LoggedRequest::Ending;
-  const double status = required_number(record, "status");
+  const double status = status_of(record);
   const std::string reason = text_field(record, "reason");
   const bool fell_back = !text_field(record, "degraded").empty();
   if (status == 0 && text_field(record, "cut_by") == "client") {
@@ -104,7 +112,7 @@ std::optional<LoggedRequest::Ending> ending_of(const LogJson& record) {
   if (reason == to_string(Reason::timeout)) {
     return timeout;
   }
-  if (fell_back || status == 0 || status >= 500 || number_field(record, "grpc_status") > 0) {
+  if (fell_back || status == 0 || status >= 500) {
     return server_error;
   }
   return status >= 400 ? client_error : success;

@@ -22,7 +22,8 @@ constexpr std::chrono::minutes longest_silence{10};
 
 void LoggedUpstream::add(LoggedRequest request) {
   const bool room = templates_.size() < most_logged_routes || templates_.contains(request.route);
-  auto& templates = templates_.try_emplace(room ? request.route : "", operations_).first->second;
+  const std::string route = room ? request.route : "";
+  auto& templates = templates_.try_emplace(route, operations_, route).first->second;
   const engine::Recognized found = templates.recognize(
       {request.method, request.path, request.grpc}, TimePoint{request.ended_at.time_since_epoch()});
   unnamed_.push_back({std::move(request), found.operation});
@@ -38,8 +39,8 @@ void LoggedUpstream::count(const Recognized& recognized) {
   const auto time = std::chrono::floor<std::chrono::seconds>(request.ended_at);
   Second& second = seconds_[time];
   workload::Interval& interval = second.interval;
-  workload::OperationCounts& counts =
-      interval.operations[*operations_[recognized.operation].name()];
+  const engine::OperationRecord& operation = operations_[recognized.operation];
+  workload::OperationCounts& counts = interval.operations[{*operation.name(), operation.route()}];
   ++counts.calls;
   switch (request.ending) {
     case success:

@@ -8,7 +8,6 @@
 
 #include "base/time.hpp"
 #include "rehearsal/generate/usual_wait.hpp"
-#include "rehearsal/scenario/wiring.hpp"
 
 namespace seawall::rehearsal {
 namespace {
@@ -28,29 +27,13 @@ constexpr double least_patience_in_work = 4;
 /// Leaves room within a name's 64 characters for a method and a number.
 constexpr std::size_t longest_drafted_name = 48;
 
-std::vector<std::string> segments_of(std::string_view path) {
-  std::vector<std::string> segments;
-  while (!path.empty()) {
-    const std::string_view segment = path.substr(0, path.find('/'));
-    path.remove_prefix(std::min(segment.size() + 1, path.size()));
-    if (!segment.empty()) {
-      segments.emplace_back(segment.starts_with('{') ? "{id}" : segment);
-    }
-  }
-  return segments;
-}
-
-std::string path_of(std::span<const std::string> segments) {
-  std::string path;
-  for (const std::string& segment : segments) {
-    path += '/' + segment;
-  }
-  return path.empty() ? "/" : path;
-}
-
 /// "POST /items/{}/reviews" is "post-items-reviews".
-std::string name_for(const std::string& method, std::span<const std::string> segments) {
-  std::string words = method == "GET" ? "" : method + ' ';
+std::string name_for(const RequestDraft& request) {
+  if (!request.segments) {
+    return "other";
+  }
+  const std::vector<std::string>& segments = *request.segments;
+  std::string words = request.method == "GET" || request.grpc ? "" : request.method + ' ';
   for (const std::string& segment : segments) {
     words += segment == "{id}" ? "" : segment + ' ';
   }
@@ -66,47 +49,10 @@ std::string name_for(const std::string& method, std::span<const std::string> seg
   return name;
 }
 
-/// A path that `config` routes to the upstream. A route's prefix may have been taken for a
-/// parameter, as "2024" is, and is then put back. Empty if there is none.
-std::string routed_path(const config::Config& config, const std::string& upstream,
-                        const std::string& method, const std::vector<std::string>& segments) {
-  std::vector candidates{path_of(segments)};
-  for (const config::Listener& listener : config.listeners) {
-    for (const config::Route& route : listener.routes) {
-      std::vector<std::string> fitted = segments;
-      const std::vector<std::string> prefix = segments_of(route.prefix);
-      for (std::size_t index = 0; index < std::min(prefix.size(), fitted.size()); ++index) {
-        if (fitted[index] == "{id}" && prefix[index] != "*") {
-          fitted[index] = prefix[index];
-        }
-      }
-      if (fitted != segments) {
-        candidates.push_back(path_of(fitted));
-      }
-    }
-  }
-  const Scenario scenario{.services = {{.name = upstream}}};
-  const Variant variant{.guards = {{.config = config}}};
-  const auto routed = std::ranges::find_if(candidates, [&](const std::string& path) {
-    return find_proxy_route(scenario, variant, "", {.method = method, .path = path}).has_value();
-  });
-  return routed != candidates.end() ? *routed : "";
-}
-
 OperationDraft draft_operation(OperationWorkload seen, const workload::UpstreamWorkload& upstream,
                                const DraftSettings& settings) {
-  OperationDraft draft;
-  if (const std::size_t slash = seen.name.find('/'); slash == std::string::npos) {
-    draft.name = settings.unique_name("other");
-  } else {
-    // The name of a gRPC operation is its path alone.
-    draft.method = slash > 0 ? seen.name.substr(0, slash - 1) : "POST";
-    const std::vector<std::string> segments = segments_of(seen.name.substr(slash));
-    draft.name = settings.unique_name(name_for(slash > 0 ? draft.method : "GET", segments));
-    draft.path = settings.config != nullptr
-                     ? routed_path(*settings.config, upstream.name, draft.method, segments)
-                     : path_of(segments);
-  }
+  OperationDraft draft{.request = draft_request(seen, upstream.name, settings.config)};
+  draft.name = settings.unique_name(name_for(draft.request));
   const Duration patience = upstream.patience_seconds
                                 ? engine::from_seconds(*upstream.patience_seconds)
                                 : unseen_patience;

@@ -9,15 +9,14 @@
 
 #include "config/config.hpp"
 #include "proxy/workload/workload.hpp"
+#include "rehearsal/generate/request_draft.hpp"
 
 namespace seawall::rehearsal {
 
 struct OperationDraft {
   /// Of both the operation and its load. No other in the scenario has it, nor has a service.
   std::string name{};
-  std::string method = "GET";
-  /// Empty to leave it to the routes.
-  std::string path{};
+  RequestDraft request{};
   workload::OperationWorkload seen{};
   Duration timeout{};
 };

@@ -81,9 +81,10 @@ std::string workers_lines(const ServiceDraft& service) {
 
 std::string operation_line(const OperationDraft& operation, bool server_errors) {
   const workload::OperationWorkload& seen = operation.seen;
-  std::string keys =
-      operation.method == "GET" ? "" : "method: " + yaml_text(operation.method) + ", ";
-  keys += operation.path.empty() ? "" : "path: " + yaml_text(operation.path) + ", ";
+  const RequestDraft& request = operation.request;
+  std::string keys = request.method == "GET" ? "" : "method: " + yaml_text(request.method) + ", ";
+  keys += request.path.empty() ? "" : "path: " + yaml_text(request.path) + ", ";
+  keys += request.route.empty() ? "" : "route: " + yaml_text(request.route) + ", ";
   keys += fmt::format("work: {{mean: {}, spread: {:.2f}}}",
                       yaml_span(engine::from_seconds(seen.work_seconds)),
                       std::min(seen.spread, widest_spread));

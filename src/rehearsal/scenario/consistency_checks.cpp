@@ -144,6 +144,10 @@ class ConsistencyChecker {
     }
     const config::Config& config = variant_.guards[place->guard].config;
     const config::Route& route = route_of(variant_, *place);
+    if (!call.route.empty() && !place->named) {
+      warnings_.push_back(fmt::format("{} does not match a route {}, so it takes {}", quote(caller),
+                                      quote(call.route), config::describe(config, route)));
+    }
     if (const auto limit = config::fixed_limit(config, route)) {
       Demand& demand = demands_[{place->guard, config::describe(config, route)}];
       demand.limit = *limit;

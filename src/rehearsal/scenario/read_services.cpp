@@ -129,6 +129,7 @@ void read_operation(const Setting& setting, ServiceSpec& service) {
   setting.read_keys({
       {"method", config::into(operation.method, parse_method)},
       {"path", config::into(operation.path, parse_path_template)},
+      {"route", config::into(operation.route, config::parse_label)},
       config::chief({"work", into_distribution(operation.work)}),
       {"holds_worker", into(operation.holds_worker)},
       {"errors", into_share(operation.errors)},

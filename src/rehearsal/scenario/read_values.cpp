@@ -137,6 +137,7 @@ void read_operation_of(const Setting& setting, CallSpec& call, const Scenario& s
     call.operation = operation_named(setting, service);
     call.method = service.operations[*call.operation].method;
     call.path = service.operations[*call.operation].path;
+    call.route = service.operations[*call.operation].route;
   }
 }
 
@@ -147,6 +148,7 @@ std::vector<Key> keys_of(CallSpec& call, const Scenario& scenario) {
       call.operation.reset();
       call.method = "GET";
       call.path.clear();
+      call.route.clear();
     }
     call.service = service_named(setting, scenario);
   };
@@ -158,6 +160,7 @@ std::vector<Key> keys_of(CallSpec& call, const Scenario& scenario) {
       {"operation", operation},
       {"method", config::into(call.method, parse_method)},
       {"path", config::into(call.path, config::parse_target)},
+      {"route", config::into(call.route, config::parse_label)},
       {"cost", into_factor(call.cost, 0, 1000)},
       {"timeout", into_span(call.timeout, 1ms, 1h)},
       {"attempts", into_count(call.attempts, 1, 100)},

@@ -30,6 +30,8 @@ struct CallSpec {
   /// Empty for the shortest prefix that is routed to the service, or "/" where there is no guard.
   /// With an `operation`, it may have placeholders.
   std::string path{};
+  /// The name or number of a route, to choose among those that differ in a host or a header.
+  std::string route{};
   /// Multiplies the time that a modelled service works on it.
   double cost = 1;
   /// The caller hangs up on an attempt after this long, and tells nobody beforehand.
@@ -47,8 +49,9 @@ struct CallSpec {
 struct OperationSpec {
   std::string name{};
   std::string method = "GET";
-  /// As `CallSpec::path`.
+  /// These two are as in `CallSpec`.
   std::string path{};
+  std::string route{};
   Distribution work{};
   /// False for work that needs no worker and no core, such as a cache hit or a long poll.
   bool holds_worker = true;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 #include <span>
+#include <tuple>
 
 #include <fmt/core.h>
 
@@ -11,26 +12,6 @@
 
 namespace seawall::rehearsal {
 namespace {
-
-std::optional<ProxyRoute> find_route_in(const config::Config& config, std::size_t upstream,
-                                        const CallSpec& call) {
-  std::optional<ProxyRoute> best;
-  for (std::size_t listener = 0; listener < config.listeners.size(); ++listener) {
-    const auto& routes = config.listeners[listener].routes;
-    const proxy::Router router{routes};
-    for (std::size_t index = 0; index < routes.size(); ++index) {
-      const config::Route& route = routes[index];
-      const std::string& asked = call.path.empty() ? route.prefix : call.path;
-      const http::RequestHead head{.method = call.method, .target = asked, .authority = route.host};
-      std::string storage;
-      if (route.upstream == upstream && router.match(head, storage).route == index &&
-          (!best || asked.size() < best->path.size())) {
-        best = {.listener = listener, .route = index, .path = asked};
-      }
-    }
-  }
-  return best;
-}
 
 void count_attempts(const Scenario& scenario, std::size_t service, std::vector<double>& attempts) {
   ++attempts[service];
@@ -73,6 +54,44 @@ std::vector<CallSite> call_sites(const Scenario& scenario) {
     }
   }
   return sites;
+}
+
+http::Field header_for(const config::Route& route) {
+  return {route.header.name, route.header.value ? std::string_view{*route.header.value} : "1"};
+}
+
+std::optional<ProxyRoute> find_route_in(const config::Config& config, std::size_t upstream,
+                                        const CallSpec& call) {
+  const auto rank = [&config](const ProxyRoute& place) {
+    const config::Route& route = config.listeners[place.listener].routes[place.route];
+    return std::tuple{!place.named, !route.header.name.empty(), place.path.size()};
+  };
+  std::optional<ProxyRoute> best;
+  int number = 0;
+  for (std::size_t listener = 0; listener < config.listeners.size(); ++listener) {
+    const auto& routes = config.listeners[listener].routes;
+    const proxy::Router router{routes};
+    for (std::size_t index = 0; index < routes.size(); ++index) {
+      const config::Route& route = routes[index];
+      const bool named = call.route == std::to_string(++number) ||
+                         (!call.route.empty() && call.route == route.operation.name);
+      const ProxyRoute place{.listener = listener,
+                             .route = index,
+                             .path = call.path.empty() ? route.prefix : call.path,
+                             .named = named};
+      const http::Field header = header_for(route);
+      const http::RequestHead head{.method = call.method,
+                                   .target = place.path,
+                                   .authority = route.host,
+                                   .fields = {&header, header.name.empty() ? 0U : 1U}};
+      std::string storage;
+      if (route.upstream == upstream && router.match(head, storage).route == index &&
+          (!best || rank(place) < rank(*best))) {
+        best = place;
+      }
+    }
+  }
+  return best;
 }
 
 std::optional<ProxyRoute> find_proxy_route(const Scenario& scenario, const Variant& variant,

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "http/message.hpp"
 #include "rehearsal/scenario/scenario.hpp"
 
 namespace seawall::rehearsal {
@@ -30,6 +31,8 @@ struct ProxyRoute {
   std::size_t route = 0;
   /// What to ask the listener for.
   std::string path{};
+  /// Whether it is the one that the call's `route` names.
+  bool named = false;
 };
 
 /// The first of the variant's files that guards this call of a service or load entry. Unset
@@ -38,6 +41,14 @@ struct ProxyRoute {
                                                          const Variant& variant,
                                                          std::string_view caller,
                                                          const CallSpec& call);
+
+/// Of the routes that take the call to that upstream, it prefers the one that the call names, then
+/// one that asks for no header, then the shortest path, and then the first.
+[[nodiscard]] std::optional<ProxyRoute> find_route_in(const config::Config& config,
+                                                      std::size_t upstream, const CallSpec& call);
+
+/// The header that a request needs to match the route. It has no name if there is none.
+[[nodiscard]] http::Field header_for(const config::Route& route);
 
 [[nodiscard]] const config::Route& route_of(const Variant& variant, const ProxyRoute& place);
 

@@ -30,7 +30,7 @@ class Estimating : public testing::Test {
                         .hang_ups = hang_ups,
                         .hang_up_seconds = hang_ups * 1.5};
       for (const Flowing& flow : flows) {
-        OperationCounts& counts = interval.operations[flow.name];
+        OperationCounts& counts = interval.operations[{flow.name}];
         counts.calls = flow.calls;
         counts.successes = flow.answers;
         counts.refusals = flow.calls - flow.answers - flow.errors;
