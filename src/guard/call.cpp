@@ -36,8 +36,8 @@ Call::Call(Route& route, const Request& request, WakerSource& wakers, TimePoint 
   error_.repeatable = request_.repeatable;
   record_.count(request_.shard, OperationRecord::Calls::begun);
   record_.latency().follow(route.settings().hedge_rank);
-  if (observer || (observer = dependency_.make_observer())) {
-    start_trace(std::move(observer), now);
+  if (auto chosen = observer ? std::move(observer) : dependency_.make_observer()) {
+    start_trace(std::move(chosen), now);
   }
 }
 

@@ -135,7 +135,8 @@ Limiter* ConcurrencyLimit::limiter_for(const ConcurrencyOptions& options) {
 
 bool ConcurrencyLimit::ask(Permit& permit, const Claim& claim, TimePoint now) {
   SEAWALL_DEBUG_CHECK(permit.limit_ == nullptr);
-  if (may_log(now) && (permit.ticket_ = log_->write_start(claim, now))) {
+  permit.ticket_ = may_log(now) ? log_->write_start(claim, now) : std::nullopt;
+  if (permit.ticket_) {
     permit.limit_ = this;
     permit.slot_.limiter = adaptive_.get();
     permit.slot_.entry = {.flow = claim.flow, .sent = now};
