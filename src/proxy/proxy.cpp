@@ -34,7 +34,7 @@ constexpr std::size_t connections_per_idle_close = 50;
 constexpr std::chrono::milliseconds between_idle_closes{50};
 constexpr std::chrono::milliseconds between_looks{5};
 /// How long a proxy that replaces another waits for its Kubernetes Services to be listed.
-constexpr std::chrono::seconds listing_patience{10};
+constexpr std::chrono::seconds listing_patience{30};
 
 /// Once a process has threads, each doubling of its descriptor table stalls the one that caused it
 /// for many milliseconds, just as a surge begins. Using one high number now grows it in advance.
