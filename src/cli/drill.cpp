@@ -57,7 +57,9 @@ std::optional<config::Address> admin_address(const DrillFlags& flags,
     return std::nullopt;
   }
   config::Address address = parse_flag("--admin", *flags.admin, config::parse_admin_address);
-  const auto unguarded = [](const Variant& variant) { return variant.guards.empty(); };
+  const auto unguarded = [](const Variant& variant) {
+    return std::ranges::all_of(variant.guards, &rehearsal::GuardFile::embedded);
+  };
   if (std::ranges::all_of(scenario.variants, unguarded)) {
     throw BadUsage{R"(--admin shows a guard, but no variant to be played has a "seawall" file)"};
   }

@@ -190,6 +190,9 @@ class VariantRunner final : private rehearsal::Actor {
 
 rehearsal::Rehearsal run(Scenario scenario, ProgressListener& listener,
                          const std::atomic<bool>& interrupted) {
+  for (Variant& variant : scenario.variants) {
+    std::erase_if(variant.guards, [](const rehearsal::GuardFile& file) { return file.embedded; });
+  }
   rehearsal::Rehearsal rehearsal{.scenario = std::move(scenario)};
   for (const Variant& variant : rehearsal.scenario.variants) {
     RunRecording recording{rehearsal.scenario};

@@ -109,6 +109,13 @@ void read_callers(const Setting& setting, GuardFile& guard, const Scenario& scen
   }
 }
 
+void read_embedded(const Setting& setting, GuardFile& guard, const Scenario& scenario) {
+  config::into(guard.embedded)(setting);
+  if (guard.embedded && std::ranges::all_of(scenario.services, &ServiceSpec::is_fake)) {
+    throw BadValue{R"(needs a service with a "command" or an "address" to apply the file)"};
+  }
+}
+
 /// A file that no call uses would make a variant look guarded when it is not.
 void check_last_guard(const Variant& variant, const Scenario& scenario) {
   const GuardFile& guard = variant.guards.back();
@@ -156,6 +163,7 @@ void read_guard(const Setting& setting, Variant& variant, const Scenario& scenar
         by_flags ? Key{"deadline", deadline}
                  : config::refused("deadline", R"(goes with "upstream"; a file has its own)"),
         {"callers", [&](const Setting& value) { read_callers(value, guard, scenario); }},
+        {"embedded", [&](const Setting& value) { read_embedded(value, guard, scenario); }},
     });
   } else {
     file(setting);

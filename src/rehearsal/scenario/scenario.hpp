@@ -280,6 +280,8 @@ struct GuardFile {
   /// So many are in service at a time.
   int proxies = 1;
   std::optional<Rollout> rollout{};
+  /// The user's own service applies the file with the library, so a drill starts no proxy for it.
+  bool embedded = false;
 
   /// With those that a rollout brings in.
   [[nodiscard]] std::size_t all_proxies() const { return rollout ? 2 * proxies : proxies; }
