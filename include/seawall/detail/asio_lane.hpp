@@ -424,8 +424,10 @@ class LanePool : public std::enable_shared_from_this<LanePool> {
   }
 
   void set_timer(TimePoint expiry) {
+    // First, since the wait that this cancels owns the pool and may end at once on another thread.
+    auto owner = shared_from_this();
     timer_.expires_at(expiry);
-    timer_.async_wait([self = shared_from_this()](const boost::system::error_code& error) {
+    timer_.async_wait([self = std::move(owner)](const boost::system::error_code& error) {
       if (!error) {
         const std::lock_guard lock{self->mutex_};
         self->wake_due_lanes();
