@@ -123,10 +123,14 @@ int serve(const char* file, int port) {
     response.headers.insert(answer.headers.begin(), answer.headers.end());
     response.body = answer.body;
   });
-  if (!server.set_tcp_nodelay(true).bind_to_port("127.0.0.1", port)) {
+  server.set_tcp_nodelay(true).set_payload_max_length(65'536);
+  if (!server.bind_to_port("127.0.0.1", port)) {
     throw std::runtime_error{"cannot listen on port " + std::to_string(port)};
   }
   const std::jthread serving{[&] { server.listen_after_bind(); }};
+  while (!server.is_running()) {  // Until then, stop() would do nothing.
+    std::this_thread::yield();
+  }
   int signal = 0;
   sigwait(&stop_signals, &signal);
   server.stop();  // The orders that are under way finish.
