@@ -67,8 +67,9 @@ const config::Route& route_named(const config::Config& config, std::string_view 
     for (const config::Route* route : routes_named(config, std::nullopt)) {
       names.emplace_back(route->operation.name);
     }
-    throw BadValue{fmt::format("the program asks for the route {}, and there is none; {}",
-                               quote(name), names.empty() ? R"("listeners" is off)" : config::suggest(name, names))};
+    throw BadValue{
+        fmt::format("the program asks for the route {}, and there is none; {}", quote(name),
+                    names.empty() ? R"("listeners" is off)" : config::suggest(name, names))};
   }
   return *found.front();
 }

@@ -66,7 +66,8 @@ void note_proxy_keys(const config::Upstream& upstream, const library::Log& log) 
   note_several_keys("upstream", upstream.guard.name, log, upstream.rate_key_headers);
 }
 
-void note_proxy_keys(const config::Route& route, const config::Upstream& upstream, const library::Log& log) {
+void note_proxy_keys(const config::Route& route, const config::Upstream& upstream,
+                     const library::Log& log) {
   note_those_set("route", route.operation.name, log,
                  {{"strip_prefix", route.strip_prefix},
                   {"repeatable", route.repeatable.has_value()},

@@ -8,6 +8,7 @@ namespace seawall::settings {
 
 /// Neither logs anything if there is no such key.
 void note_proxy_keys(const config::Upstream& upstream, const library::Log& log);
-void note_proxy_keys(const config::Route& route, const config::Upstream& upstream, const library::Log& log);
+void note_proxy_keys(const config::Route& route, const config::Upstream& upstream,
+                     const library::Log& log);
 
 }  // namespace seawall::settings
