@@ -94,6 +94,8 @@ void limited_guard(const benchmark::State& /*state*/) {
   for (Permit& permit : permits) {
     permit.settle(Outcome::timeout);
   }
+  // The next call waits until the dependency can have finished with those.
+  expect(shared_guard->call([] { return 1; }).ok());
 }
 
 void calls(benchmark::State& state, const Guard& guard, Reason refusal) {
