@@ -14,6 +14,8 @@ foreach(name scenario prediction)
   set_tests_properties(FromTraffic.${name} PROPERTIES TIMEOUT 180 ENVIRONMENT
     "SEAWALL_PROGRAM=$<TARGET_FILE:seawall_program>;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/proxy")
 endforeach()
+# It compares two stretches of real time, so the machine must be as busy in one as in the other.
+set_tests_properties(FromTraffic.prediction PROPERTIES RUN_SERIAL ON)
 
 set(deployment_tests man_page sidecar upgrade)
 # A sanitizer needs more of the machine than the image has.
