@@ -18,12 +18,14 @@ services:
 load:
   - name: tenants
     to: orders
+    path: /orders
     method: POST
     rate: 25/s
     timeout: 4s
     identities: {count: 20, header: X-Tenant}
   - name: flood
     to: orders
+    path: /orders
     method: POST
     rate: 60/s
     from: 3s
@@ -33,7 +35,7 @@ faults: {kind: delay, service: coupons, delay: 20s, at: 3s, for: 5s}
 
 min_samples: 40
 min_hits: 5
-hypothesis: {load: tenants, success: 99%}
+hypothesis: {load: tenants, success: 99%, recovery: 2s}
 
 variants:
   guarded:

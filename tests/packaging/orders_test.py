@@ -8,6 +8,7 @@ import os
 import pathlib
 import shutil
 import signal
+import socket
 import subprocess
 import threading
 import time
@@ -17,6 +18,7 @@ from running import make_folder, reserve_port, start_server
 
 EXAMPLE = pathlib.Path(__file__).resolve().parents[2] / "examples/orders"
 SERVICES = {"inventory": "/stock", "pricing": "/prices", "coupons": "/coupons", "bank": "/charges"}
+KEYLESS = {"X-Tenant": "ann", "Connection": "close"}
 
 
 def eventually(condition):
@@ -56,7 +58,7 @@ class Rehearsed(unittest.TestCase):
     def play(self, mode):
         command = [os.environ["SEAWALL_PROGRAM"], mode, EXAMPLE / "scenario.yaml", "--json"]
         done = subprocess.run(command, text=True, capture_output=True)
-        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        self.assertEqual(done.returncode, 0, done.stdout[:3000] + done.stderr)
         requests = json.loads(done.stdout)["variants"][0]["requests"]
         self.assertGreater(requests["refused"], 100, "the flood was not held to its limit")
 
@@ -100,7 +102,12 @@ class Serving(unittest.TestCase):
         self.file, self.log = folder / "seawall.yaml", folder / "server.log"
         # No test here may depend on how quickly the coupons come.
         self.file.write_text((EXAMPLE / "seawall.yaml").read_text().replace("250ms", "2s"))
-        self.port, self.admin = reserve_port(self.addCleanup), reserve_port(self.addCleanup)
+        # cpp-httplib sets SO_REUSEPORT and not SO_REUSEADDR, so its port is held in that way.
+        holder = socket.socket()
+        self.addCleanup(holder.close)
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        holder.bind(("127.0.0.1", 0))
+        self.port, self.admin = holder.getsockname()[1], reserve_port(self.addCleanup)
         variables = [f"SEAWALL_URL_{name.upper()}={self.others.server_port}" for name in SERVICES]
         command = ["env", f"ORDERS_ADMIN={self.admin}", *variables, os.environ["ORDERS_PROGRAM"]]
         self.program = start_server(
@@ -130,6 +137,7 @@ class Serving(unittest.TestCase):
         self.assertEqual(self.charges(), ["/prices\n/coupons"])
         self.assertEqual(self.order(1, basket="coffee")[0], 422)
         self.assertEqual(self.order(1, tenant="bob")[0], 200)
+        self.assertEqual(self.ask(self.port, "POST", "/orders", "tea", KEYLESS)[0], 400)
         self.assertEqual(len(self.charges()), 2)
 
     def test_a_charge_whose_answer_is_lost_is_not_made_again(self):
