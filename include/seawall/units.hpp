@@ -160,4 +160,4 @@ using namespace seawall::literals;
 
 /// Without this, `<chrono>` would take an option for a number in `span / option`.
 template <seawall::detail::Number Rep, seawall::Duration::rep DefaultNs>
-struct std::common_type<Rep, seawall::BasicDurationOption<DefaultNs>> {};
+struct std::common_type<Rep, seawall::BasicDurationOption<DefaultNs>> {};  // NOLINT: it is allowed.
