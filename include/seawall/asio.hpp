@@ -48,7 +48,7 @@ template <class T>
 struct ResultBox {
   Result<T> get() { return std::move(**result); }
 
-  std::shared_ptr<std::optional<Result<T>>> result = std::make_shared<std::optional<Result<T>>>();
+  std::shared_ptr<std::optional<Result<T>>> result = make_recycled<std::optional<Result<T>>>();
 };
 
 }  // namespace detail

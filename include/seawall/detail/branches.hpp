@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <seawall/detail/recycled.hpp>
 #include <seawall/detail/task.hpp>
 #include <seawall/fallback.hpp>
 #include <seawall/guard.hpp>
@@ -97,7 +98,7 @@ class Branches {
   template <class Take>
   std::shared_ptr<BranchOf<std::invoke_result_t<Take&>>> keep(Take take, const CallOptions& options,
                                                               bool optional) {
-    auto branch = std::make_shared<TakenBranch<Take>>(std::move(take));
+    auto branch = make_recycled<TakenBranch<Take>>(std::move(take));
     entries_.push_back({branch, optional, options.repeatable});
     return branch;
   }
