@@ -17,6 +17,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr std::string_view unix_prefix = "unix:";
+
 /// The transfer that this thread performs. One can begin inside a callback of another.
 constinit thread_local const Transfer* performing = nullptr;
 
@@ -123,6 +125,9 @@ Transfer::~Transfer() {
   if (connect_to_) {
     curl_easy_setopt(handle_, CURLOPT_CONNECT_TO, nullptr);
   }
+  if (attempt_.endpoint().starts_with(unix_prefix)) {
+    curl_easy_setopt(handle_, CURLOPT_UNIX_SOCKET_PATH, nullptr);
+  }
   if (request_.body || !request_.method.empty()) {
     curl_easy_setopt(handle_, CURLOPT_CUSTOMREQUEST, nullptr);
     curl_easy_setopt(handle_, CURLOPT_POSTFIELDS, nullptr);
@@ -148,7 +153,10 @@ void Transfer::prepare(const std::string& authority) {
   // Without this, a transfer that has timed out still waits for its name lookup.
   curl_easy_setopt(handle_, CURLOPT_QUICK_EXIT, 1L);
   curl_easy_setopt(handle_, CURLOPT_TIMEOUT_MS, static_cast<long>(attempt_.timeout_ms()));
-  if (!attempt_.endpoint().empty()) {
+  if (attempt_.endpoint().starts_with(unix_prefix)) {
+    const std::string path{attempt_.endpoint().substr(unix_prefix.size())};
+    curl_easy_setopt(handle_, CURLOPT_UNIX_SOCKET_PATH, path.c_str());
+  } else if (!attempt_.endpoint().empty()) {
     append(connect_to_, authority + ':' + std::string{attempt_.endpoint()});
     curl_easy_setopt(handle_, CURLOPT_CONNECT_TO, connect_to_.get());
   }

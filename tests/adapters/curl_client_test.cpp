@@ -1,13 +1,18 @@
+#include <array>
 #include <future>
 #include <latch>
 #include <string>
 #include <vector>
 
 #include <gmock/gmock.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include <seawall/curl.hpp>
 #include <seawall/fan_out.hpp>
 
+#include "support/folder.hpp"
 #include "support/sockets.hpp"
 #include "support/tracer.hpp"
 
@@ -86,6 +91,27 @@ TEST_F(CurlClientTest, BothInterfacesSendTheAttemptsTraceparentButNotToAnExterna
   EXPECT_THAT(requests[0].head, testing::Not(testing::HasSubstr("old")));
   EXPECT_EQ(requests[1].field("traceparent"), test::traceparent_of('a', 1));
   EXPECT_THAT(requests[2].head, testing::Not(testing::HasSubstr("traceparent")));
+}
+
+TEST_F(CurlClientTest, AnEndpointMayBeAUnixSocket) {
+  const test::Folder folder;
+  const std::string path = folder.path() + "/shop";
+  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
+  path.copy(address.sun_path, sizeof address.sun_path - 1);
+  const int listener = socket(AF_UNIX, SOCK_STREAM, 0);
+  ASSERT_EQ(bind(listener, reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+  ASSERT_EQ(listen(listener, 1), 0);
+
+  const std::string endpoint = "unix:" + path;
+  auto reply = begin(client.request({.url = "http://localhost/"}), Attempt{{}, 1min, endpoint});
+  const int connection = accept(listener, nullptr, nullptr);
+  std::array<char, 4096> request{};
+  EXPECT_GT(read(connection, request.data(), request.size()), 0);
+  const std::string response = test::response(200, "7");
+  EXPECT_GT(write(connection, response.data(), response.size()), 0);
+  EXPECT_EQ(reply.get().body, "7");
+  close(connection);
+  close(listener);
 }
 
 TEST_F(CurlClientTest, TransfersAreUnderWayTogether) {
