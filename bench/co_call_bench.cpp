@@ -15,9 +15,11 @@ namespace {
 
 namespace asio = boost::asio;
 
-constexpr int in_flight = 5000;
-constexpr long warm_up_calls = 4L * in_flight;
-constexpr long timed_calls = 20L * in_flight;
+/// The target is for many calls in flight. With few, their state stays in the processor's cache.
+constexpr int many = 5000;
+constexpr int few = 50;
+constexpr long warm_up_calls = 4L * many;
+constexpr long timed_calls = 20L * many;
 constexpr double most_times_bare = 2;
 
 using Work = asio::awaitable<int> (*)();
@@ -60,7 +62,7 @@ asio::awaitable<void> keep_calling(const seawall::Guard* guard, Work work, Progr
 }
 
 /// Of processor time. It throws if a call fails, since the figure would then mean nothing.
-double nanoseconds_a_call(const seawall::Guard* guard, Work work) {
+double nanoseconds_a_call(const seawall::Guard* guard, Work work, int in_flight) {
   asio::io_context io{1};
   Progress progress;
   for (int i = 0; i < in_flight; ++i) {
@@ -74,27 +76,32 @@ double nanoseconds_a_call(const seawall::Guard* guard, Work work) {
   return 1e9 * static_cast<double>(progress.ended - progress.began) / CLOCKS_PER_SEC / timed_calls;
 }
 
-bool print_row(const char* name, Work work) {
+bool print_row(const char* name, Work work, int in_flight) {
   std::array<double, 7> bare{};
   std::array<double, bare.size()> guarded{};
   for (std::size_t i = 0; i < bare.size(); ++i) {
     const seawall::Guard guard;
-    bare[i] = nanoseconds_a_call(nullptr, work);
-    guarded[i] = nanoseconds_a_call(&guard, work);
+    bare[i] = nanoseconds_a_call(nullptr, work, in_flight);
+    guarded[i] = nanoseconds_a_call(&guard, work, in_flight);
   }
   std::ranges::sort(bare);
   std::ranges::sort(guarded);
   constexpr std::size_t median = bare.size() / 2;
   const double times = guarded[median] / bare[median];
-  std::printf("%-38s %6.1f ns  %4.2f times the bare %.1f ns  at most %.0f times: %s\n", name,
-              guarded[median], times, bare[median], most_times_bare,
-              times <= most_times_bare ? "met" : "MISSED");
-  return times <= most_times_bare;
+  const bool met = times <= most_times_bare;
+  std::printf("co_call of a %-5s %4d in flight  %6.1f ns  %5.2f times the bare %.1f ns", name,
+              in_flight, guarded[median], times, bare[median]);
+  if (in_flight == many) {
+    std::printf("  at most %.0f times: %s", most_times_bare, met ? "met" : "MISSED");
+  }
+  std::puts("");
+  return met;
 }
 
 }  // namespace
 
 int main() {
-  const bool timer_met = print_row("co_call of a timer, 5,000 in flight", wait_a_millisecond);
-  return print_row("co_call of a post, 5,000 in flight", yield) && timer_met ? 0 : 1;
+  print_row("post", yield, few);
+  const bool post_met = print_row("post", yield, many);
+  return print_row("timer", wait_a_millisecond, many) && post_met ? 0 : 1;
 }
