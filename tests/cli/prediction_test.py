@@ -3,7 +3,8 @@
 Usage: SEAWALL_PROGRAM=build/seawall PYTHONPATH=tests/proxy /usr/bin/python3 \\
     tests/cli/prediction_test.py
 
-SHAPE in the environment names another of SHAPES, and SEED draws other arrivals.
+SHAPE in the environment names another of SHAPES, SEED draws other arrivals, and CALM is the seconds
+of usual load before each surge.
 """
 
 import asyncio
@@ -21,8 +22,9 @@ from isolation.callers import Load, offer
 from isolation_test import HERE, gunicorn, port_of
 
 SEED = os.environ.get("SEED", "1")
-# In seconds: the calm before each surge, and the two surges.
-CALM, FIRST_SURGE, SECOND_SURGE = 10, 8, 15
+CALM = int(os.environ.get("CALM", 7))
+# In seconds.
+FIRST_SURGE, SECOND_SURGE = 8, 12
 MOST_ERROR = 0.10
 
 
@@ -47,11 +49,10 @@ def everything(factor):
 
 
 SHOP = shop((40, 0.04), (15, 0.12), (5, 0.3))
-# Each second surge is of one operation. How the limit divides a service among several that surge at
-# once differs by over ten points from one real run to the next.
 SHAPES = {
     "reports": Shape(("--threads", 12), SHOP, {"search": 10}, {"reports": 12}),
     "search": Shape(("--threads", 12), SHOP, {"reports": 12}, {"search": 9}),
+    "all": Shape(("--threads", 12), SHOP, {"search": 10}, everything(4)),
     "sync": Shape(("--workers", 12), SHOP, everything(4), {"reports": 10}),
     "four": Shape(("--workers", 4), shop((30, 0.025), (10, 0.06), (4, 0.15)),
                   {"reports": 10}, {"items": 8}),

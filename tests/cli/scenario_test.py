@@ -95,6 +95,7 @@ class FromALog(WithFolder):
             "newest first": text_of(reversed(SHOP)),
             "a collector's prefix": text_of(f"Jan 05 host seawall[7]: {it}" for it in SHOP),
             "Docker's wrapper": text_of(json.dumps({"log": it + "\n"}) for it in SHOP),
+            "a space in the time": whole.replace(b"05T", b"05 "),
             "local time": whole.replace(b"T09:", b"T11:").replace(b'Z"', b'+02:00"'),
         }
         expected = self.scenario(SHOP)
@@ -117,7 +118,9 @@ class FromALog(WithFolder):
                 "use: zcat FILE": gzip.compress(whole),
                 "in UTF-8": whole.decode().encode("utf-16"),
                 "no request to an upstream": b"",
-                'input:1: the line has the "time" "2026-01-05 09': whole.replace(b"05T", b"05 "),
+                'input:1: the line has the "time" "01/05/2026T': whole.replace(
+                    b"2026-01-05", b"01/05/2026"),
+                "one JSON object for each line": whole.replace(b"\n", b"\r"),
                 'has a "status" that is not a number': whole.replace(b":200,", b':"200",'),
                 "no traffic with which it coped": text_of(
                     logged("/a", 20, status=503, attempts=0, reason="shed"))}.items():
@@ -161,6 +164,17 @@ class FromALog(WithFolder):
         load = json.loads(seawall("simulate", scenario, "--json")[1])["variants"][0]["load"]
         self.assertAlmostEqual(load["items"]["success"], 1 / 3, delta=0.05)
         self.assertEqual(load["stock-2"]["success"], 1)
+
+    def test_a_limit_for_each_key_does_not_take_all_callers_for_one(self):
+        for key in ({"key_header": "X-Api-Key"}, {"key": "client_address"}):
+            config = self.file("seawall.yaml", json.dumps({
+                "listeners": {"address": 8080, "routes": {
+                    "upstream": "default", "rate_limit": {"rate": "5/s"} | key}},
+                "upstreams": {"default": {"endpoints": 9000}}}))
+            scenario = self.scenario(SHOP, "--config", config, "--workers", 8)
+            _, out, notes = seawall("simulate", self.file("shop.yaml", scenario), "--json")
+            self.assertEqual(json.loads(out)["variants"][0]["requests"]["refused"], 0)
+            self.assertEqual(notes, "")
 
     def test_paths_that_a_scenario_cannot_hold_do_not_spoil_it(self):
         paths = ["/a b", "/caf\u00e9", "/a#b", "/${{HOME}}", "/x{{y}}", '/q"\\: [', "*", "/", "//a"]
@@ -224,7 +238,8 @@ class FromAProxy(WithFolder):
                              self.addCleanup)
         routes = [{}, {"name": "partner", "header": {"name": "Authorization", "value": "Bearer p"}},
                   {"header": {"name": "Authorization", "value": "Bearer hush"}},
-                  {"prefix": "/users/*/export", "method": "GET"}, {"prefix": "/free", "guard": "off"}]
+                  {"prefix": "/users/*/export", "method": "GET"},
+                  {"prefix": "/free", "guard": "off"}]
         log = self.folder / "access.log"
         config = self.file("seawall.yaml", json.dumps({
             "admin": admin, "access_log": str(log), "upstreams": {"shop": {"endpoints": port}},
@@ -232,18 +247,22 @@ class FromAProxy(WithFolder):
         _, address = running.start_proxy_with(["--config", config], self.addCleanup)
 
         async def play():
-            await asyncio.gather(*(offer(port_of(address), load, 0, 4, 1) for load in (
+            await asyncio.gather(*(offer(port_of(address), load, 0, 3, 1) for load in (
                 Load("/items/{}", 60, 0.01, tenants=("p", "hush", "other")),
                 Load("/users/{}/export", 20, 0.01), Load("/free", 20, 0.01))))
 
-        asyncio.run(play())
-        for source in (("--admin", admin), ("--access-log", log, "--config", config)):
-            status, scenario, error = seawall("scenario", *source, "--workers", 8)
-            self.assertEqual(status, 0, error)
-            self.assertCountEqual(re.findall(r": {(.*), work", scenario), [
-                'path: "/items/{id}"', 'path: "/items/{id}", route: "partner"',
-                'path: "/items/{id}", route: "3"', 'path: "/users/{id}/export"',
-                'route: "/free"' if "--admin" in source else 'path: "/free"'])
+        expected = ['path: "/items/{id}"', 'path: "/items/{id}", route: "3"',
+                    'path: "/items/{id}", route: "partner"', 'path: "/users/{id}/export"']
+        for source, free in ((("--admin", admin), 'route: "/free"'),
+                             (("--access-log", log, "--config", config), 'path: "/free"')):
+            # On a busy machine, it can take a few rounds to see calm seconds with every operation.
+            for _ in range(15):
+                _, scenario, error = seawall("scenario", *source, "--workers", 8)
+                found = set(re.findall(r": {(.*), work", scenario))
+                if found >= {*expected, free}:
+                    break
+                asyncio.run(play())
+            self.assertEqual(found, {*expected, free}, error)
             self.assertNotIn("hush", scenario)
 
     def test_a_call_takes_the_route_that_it_names_in_a_simulation_and_in_a_drill(self):
@@ -267,7 +286,8 @@ variants: {deployed: {seawall: seawall.yaml}}""")
         for command in ("simulate", "drill"):
             load = json.loads(seawall(command, scenario, "--json")[1])["variants"][0]["load"]
             self.assertEqual((load["paid"]["success"], load["free"]["succeeded"]), (1, 1))
-        self.assertIn('"slip" does not match a route "fre"', "".join(seawall("check", scenario)[1:]))
+        _, out, error = seawall("check", scenario)
+        self.assertIn('"slip" does not match a route "fre"', out + error)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,8 @@
 #include <map>
 #include <string>
 
+#include <seawall/outcome.hpp>
+
 #include "policy/latency_profile.hpp"
 
 namespace seawall::workload {

@@ -29,6 +29,8 @@ constexpr double least_overload_successes = 30;
 constexpr double least_overload_growth = 1.2;
 constexpr double least_lateness_while_shedding = 1.1;
 constexpr double least_lateness_otherwise = 2;
+/// The upstream was idle in a second whose work is so many standard deviations below the median.
+constexpr double idle_deviations = 2.5;
 /// A second tells the callers' patience if this many hang up, and this share of all.
 constexpr double least_hang_ups = 2;
 constexpr double least_hang_up_share = 0.01;
@@ -52,6 +54,8 @@ struct Work {
   double done = 0;
   /// The requests that `done` is for.
   double answers = 0;
+  /// Of `done`, if the answers came at random.
+  double variance = 0;
 };
 
 Work work_in(const Interval& interval, const Interval& usual) {
@@ -62,6 +66,7 @@ Work work_in(const Interval& interval, const Interval& usual) {
     const double answers = calm.successes > 0 ? counts.successes / success_share(calm) : 0;
     work.offered += mean_of(calm.latency) * counts.calls / interval.replica_seconds;
     work.done += mean_of(calm.latency) * answers / interval.replica_seconds;
+    work.variance += std::pow(mean_of(calm.latency) / interval.replica_seconds, 2) * answers;
     work.answers += answers / interval.replica_seconds;
   }
   return work;
@@ -76,13 +81,22 @@ bool reveals_capacity(const Interval& trouble, const Interval& usual) {
              (trouble.shed > 0 ? least_lateness_while_shedding : least_lateness_otherwise);
 }
 
-/// Without its first and last seconds, which are only partly troubled.
-Interval steady_part(std::span<const Interval> trouble) {
-  Interval sum;
+/// Without its first and last seconds, which are only partly troubled, and without those in which
+/// the upstream was left idle, as it is while a limit drains its queue.
+Interval steady_part(std::span<const Interval> trouble, const Interval& usual) {
+  std::vector<std::pair<Work, const Interval*>> seconds;
   for (std::size_t index = 1; index + 1 < trouble.size(); ++index) {
     const Interval& each = trouble[index];
     if (each.timeouts + each.hang_ups <= most_unseen_share * each.total().successes) {
-      sum.add(each);
+      seconds.emplace_back(work_in(each, usual), &each);
+    }
+  }
+  std::ranges::sort(seconds, {}, [](const auto& second) { return second.first.done; });
+  Interval sum;
+  for (const auto& [work, interval] : seconds) {
+    const Work& median = seconds[seconds.size() / 2].first;
+    if (work.done >= median.done - idle_deviations * std::sqrt(median.variance)) {
+      sum.add(*interval);
     }
   }
   return sum;
@@ -142,7 +156,7 @@ void WorkloadEstimator::close_block() {
     add_calm(phases.calm);
   }
   for (const std::span<const Interval> trouble : phases.troubles) {
-    add_trouble(steady_part(trouble));
+    add_trouble(steady_part(trouble, usual_));
     for (const Interval& each : trouble) {
       if (each.hang_ups >= std::max(least_hang_ups, least_hang_up_share * each.total().calls)) {
         patience_seconds_ =

@@ -56,10 +56,11 @@ double required_number(const LogJson& record, const char* key) {
   throw BadValue{fmt::format(R"(has no "{}")", key)};
 }
 
-/// RFC 3339.
+/// RFC 3339, which allows a space in place of the T.
 std::chrono::sys_time<Duration> parse_logged_time(const std::string& text) {
   std::tm parts{};
-  const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
+  const char* format = text.find('T') != std::string::npos ? "%FT%T" : "%F %T";
+  const char* rest = strptime(text.c_str(), format, &parts);
   double fraction = 0;
   if (rest != nullptr && *rest == '.') {
     char* end = nullptr;

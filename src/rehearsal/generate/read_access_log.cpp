@@ -100,7 +100,7 @@ void read_log_file(const std::string& path, LoggedUpstreams& upstreams,
                                       tally.first_damage, tally.damaged,
                                       tally.damaged + tally.requests)};
   }
-  if (tally.requests == 0 && tally.foreign > 0) {
+  if (tally.requests == 0 && tally.foreign + tally.damaged > 0) {
     throw config::BadFile{
         file +
         ": has no line of Seawall's access log, which is one JSON object for each line, in UTF-8. "

@@ -4,6 +4,7 @@
 #include <span>
 #include <string_view>
 
+#include "rehearsal/scenario/request_text.hpp"
 #include "rehearsal/scenario/wiring.hpp"
 
 namespace seawall::rehearsal {
@@ -97,28 +98,54 @@ RequestDraft parse_operation_name(const std::string& name) {
           .grpc = slash == 0};
 }
 
+/// The call that takes the route named `route`. The file may have changed since, or the operation
+/// may stand for those of several routes, and then it is the nearest call that any route takes.
+CallSpec routed_call(const config::Config& config, std::size_t upstream,
+                     const RequestDraft& request, const std::string& route) {
+  const auto took_it = [&route](const config::Route& it) { return it.operation.name == route; };
+  if (const auto call = call_through(config, upstream, request, took_it)) {
+    return *call;
+  }
+  CallSpec as_seen{.method = request.method, .path = request.path};
+  if (find_route_in(config, upstream, as_seen)) {
+    return as_seen;
+  }
+  const auto any = [](const config::Route&) { return true; };
+  const auto call = call_through(config, upstream, request, any);
+  return call ? *call : call_through(config, upstream, {}, any).value_or(as_seen);
+}
+
+std::optional<std::string> key_header_of(const config::Route& route,
+                                         const config::Upstream& upstream) {
+  std::vector<std::string> headers = route.rate_key_headers;
+  headers.insert(headers.end(), upstream.rate_key_headers.begin(), upstream.rate_key_headers.end());
+  headers.push_back(route.concurrency_key_header);
+  std::erase(headers, "");
+  if (!route.guarded || headers.empty()) {
+    return std::nullopt;
+  }
+  // In a simulation, identities have addresses of their own, whichever header they send.
+  std::erase(headers, config::client_address_key);
+  std::erase_if(headers, [](const std::string& it) { return !can_name_identities(it); });
+  return headers.empty() ? IdentitySpec{}.header : headers.front();
+}
+
 }  // namespace
 
 RequestDraft draft_request(const workload::OperationWorkload& seen, const std::string& upstream,
                            const config::Config* config) {
   RequestDraft request = parse_operation_name(seen.name);
-  if (config == nullptr) {
+  const auto index = config != nullptr ? find_upstream(*config, upstream) : std::nullopt;
+  if (!index) {
     return request;
   }
-  const std::size_t index = find_upstream(*config, upstream).value_or(0);
-  const auto took_it = [&seen](const config::Route& it) { return it.operation.name == seen.route; };
-  const auto any = [](const config::Route&) { return true; };
-  auto call = call_through(*config, index, request, took_it);
-  // The file may have changed since, or the operation may stand for those of several routes.
-  if (!call && find_route_in(*config, index, {.method = request.method, .path = request.path})) {
-    return request;
-  }
-  call = call ? call : call_through(*config, index, request, any);
-  call = call ? call : call_through(*config, index, {}, any);
-  if (call) {
-    request.method = call->method;
-    request.path = call->path;
-    request.route = call->route;
+  const CallSpec call = routed_call(*config, *index, request, seen.route);
+  request.method = call.method;
+  request.path = call.path;
+  request.route = call.route;
+  if (const auto place = find_route_in(*config, *index, call)) {
+    request.key_header = key_header_of(config->listeners[place->listener].routes[place->route],
+                                       config->upstreams[*index]);
   }
   return request;
 }

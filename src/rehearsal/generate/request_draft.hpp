@@ -18,6 +18,8 @@ struct RequestDraft {
   /// Of the template, with "{id}" for a parameter. Unset if the operation stands for many.
   std::optional<std::vector<std::string>> segments{};
   bool grpc = false;
+  /// Set if its route has a limit for each key: a header that tells callers apart there.
+  std::optional<std::string> key_header{};
 };
 
 /// `config` is null for a proxy that routes everything to the upstream. Otherwise it has

@@ -14,8 +14,8 @@ namespace {
 
 using workload::OperationWorkload;
 
-/// How busy the adaptive limit keeps an overloaded service: 90 to 99% in simulations.
-constexpr double overloaded_utilization = 0.95;
+/// How busy the adaptive limit keeps an overloaded service: most often 92 to 100% with gunicorn.
+constexpr double overloaded_utilization = 0.97;
 /// Whole workers may miss an overload's capacity by this share, which is about how well it is
 /// known.
 constexpr double worker_rounding = 0.08;

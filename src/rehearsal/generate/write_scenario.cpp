@@ -18,6 +18,8 @@ namespace {
 
 /// A smaller share of errors is left out.
 constexpr double least_written_errors = 0.005;
+/// Callers are not counted. With so many, a limit for each key seldom refuses, as is usual.
+constexpr int guessed_identities = 1000;
 /// The most that a scenario file takes.
 constexpr double widest_spread = 3;
 constexpr Duration longest_written_span = std::chrono::hours{1};
@@ -108,6 +110,13 @@ std::string service_lines(const ServiceDraft& service) {
   return text;
 }
 
+std::string identities_key(const RequestDraft& request) {
+  return request.key_header
+             ? fmt::format(",\n     identities: {{count: {}, group: callers, header: {}}}",
+                           guessed_identities, yaml_text(*request.key_header))
+             : "";
+}
+
 std::string load_lines(const ServiceDraft& service, bool given_timeout) {
   std::string text;
   if (!given_timeout) {
@@ -116,11 +125,16 @@ std::string load_lines(const ServiceDraft& service, bool given_timeout) {
             ? "  # The timeout is how long callers were seen to wait before they hung up.\n"
             : "  # The timeout is a guess, as no caller was seen to hang up; --timeout gives it.\n";
   }
+  if (std::ranges::any_of(service.operations,
+                          [](const auto& it) { return it.request.key_header.has_value(); })) {
+    text += "  # Some limits are for each key. The number of identities is a guess.\n";
+  }
   for (const OperationDraft& operation : service.operations) {
     text += fmt::format(
-        "  - {{name: {0}, to: {1}, operation: {0}, rate: {2}, timeout: {3}}}\n",
+        "  - {{name: {0}, to: {1}, operation: {0}, rate: {2}, timeout: {3}{4}}}\n",
         yaml_name(operation.name), yaml_name(service.seen.name), yaml_rate(operation.seen.rate),
-        yaml_span(std::max<Duration>(operation.timeout, std::chrono::milliseconds{1})));
+        yaml_span(std::max<Duration>(operation.timeout, std::chrono::milliseconds{1})),
+        identities_key(operation.request));
   }
   return text;
 }

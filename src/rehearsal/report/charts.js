@@ -30,6 +30,15 @@ function shading(faults) {
   };
 }
 
+// Round times, in the units in which the faults are listed.
+function timeTicks(duration) {
+  const steps = [0.1, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400];
+  const stepSize = steps.find((step) => duration <= 8 * step);
+  const [size, unit] = stepSize >= 3600 ? [3600, "h"] : stepSize >= 120 ? [60, "min"] : [1, "s"];
+  const callback = (at) => `${+(at / size).toFixed(1)} ${unit}`;
+  return { stepSize, callback, includeBounds: false, maxRotation: 0, autoSkipPadding: 8 };
+}
+
 // Every chart gives its y axis the same width, so that moments line up down the page.
 function draw(canvas, run, duration, { type, datasets, y, options }) {
   return new Chart(canvas, {
@@ -42,7 +51,7 @@ function draw(canvas, run, duration, { type, datasets, y, options }) {
       scales: {
         x: {
           type: "linear", min: 0, max: duration, grid: { display: false },
-          ticks: { callback: (at) => `${+at.toFixed(3)} s`, maxRotation: 0, maxTicksLimit: 9 },
+          ticks: timeTicks(duration),
         },
         y: { ...y, afterFit: (axis) => { axis.width = 84; } },
       },

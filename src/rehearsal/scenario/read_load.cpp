@@ -1,6 +1,5 @@
 // The `load` of a scenario file.
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -9,6 +8,7 @@
 #include "config/http_text.hpp"
 #include "config/quantities.hpp"
 #include "rehearsal/scenario/reading.hpp"
+#include "rehearsal/scenario/request_text.hpp"
 #include "rehearsal/scenario/wiring.hpp"
 
 namespace seawall::rehearsal::reading {
@@ -51,11 +51,7 @@ void read_identities(const Setting& setting, IdentitySpec& identities) {
   };
   const auto header = [](std::string_view text) {
     std::string name = config::parse_token(text);
-    const std::string lower = config::lower_case(name);
-    constexpr std::array reserved{"host", "connection", "content-length", "transfer-encoding",
-                                  "idempotency-key"};
-    if (lower.starts_with("seawall-") || lower.starts_with("drill-") ||
-        std::ranges::count(reserved, lower) > 0) {
+    if (!can_name_identities(name)) {
       throw BadValue{"is a header with another use; choose one such as Authorization or X-Tenant"};
     }
     return name;

@@ -1,9 +1,11 @@
 #include "rehearsal/scenario/request_text.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include <fmt/core.h>
 
+#include "config/diagnostics.hpp"
 #include "http/message.hpp"
 
 namespace seawall::rehearsal {
@@ -56,6 +58,14 @@ std::optional<std::size_t> operation_at(const ServiceSpec& service, std::string_
     }
   }
   return best;
+}
+
+bool can_name_identities(std::string_view header) {
+  const std::string lower = config::lower_case(header);
+  constexpr std::array reserved{"host", "connection", "content-length", "transfer-encoding",
+                                "idempotency-key"};
+  return !lower.starts_with("seawall-") && !lower.starts_with("drill-") &&
+         std::ranges::count(reserved, lower) == 0;
 }
 
 std::string IdentitySpec::header_value(std::uint64_t identity) const {

@@ -19,4 +19,7 @@ namespace seawall::rehearsal {
                                                       std::string_view method,
                                                       std::string_view target);
 
+/// False for a header that a rehearsal or HTTP itself has another use for.
+[[nodiscard]] bool can_name_identities(std::string_view header);
+
 }  // namespace seawall::rehearsal

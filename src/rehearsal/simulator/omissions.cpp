@@ -36,10 +36,12 @@ void add_omissions(const CallSite& site, const GuardFile& file, const config::Ro
         R"({}: {} has a limit for each key, but some calls carry no key; give the load "identities")",
         file.path, place));
   }
-  if (config::is_keyed_by(route, file.config.upstreams[route.upstream],
+  if ((site.load == nullptr || !site.load->identities) &&
+      config::is_keyed_by(route, file.config.upstreams[route.upstream],
                           config::client_address_key)) {
     lines.insert(fmt::format(
-        "{}: {} has a limit for each client address, but all calls come from one address",
+        R"({}: {} has a limit for each client address, but all calls come from one address; )"
+        R"(give the load "identities")",
         file.path, place));
   }
   if (file.config.limits.connections || file.config.limits.memory) {
@@ -48,11 +50,13 @@ void add_omissions(const CallSite& site, const GuardFile& file, const config::Ro
   }
 }
 
-void add_header_routes(const GuardFile& file, std::set<std::string>& lines) {
+/// A route that asks for a header takes only the calls that name it, or that no other route takes.
+void add_header_routes(const GuardFile& file, const std::set<const config::Route*>& taken,
+                       std::set<std::string>& lines) {
   for (const config::Listener& listener : file.config.listeners) {
     for (const config::Route& route : listener.routes) {
-      if (!route.header.name.empty()) {
-        lines.insert(fmt::format("{}: {} matches on a header, so no simulated call takes it",
+      if (!route.header.name.empty() && !taken.contains(&route)) {
+        lines.insert(fmt::format(R"({}: {} matches on a header, and no call names it in "route")",
                                  file.path, config::describe(file.config, route)));
       }
     }
@@ -64,13 +68,15 @@ void add_header_routes(const GuardFile& file, std::set<std::string>& lines) {
 std::vector<std::string> omissions(const Scenario& scenario) {
   std::set<std::string> lines;
   for (const Variant& variant : scenario.variants) {
-    for (const GuardFile& file : variant.guards) {
-      add_header_routes(file, lines);
-    }
+    std::set<const config::Route*> taken;
     for (const CallSite& site : call_sites(scenario)) {
       if (const auto place = find_proxy_route(scenario, variant, site.caller, site.call)) {
         add_omissions(site, variant.guards[place->guard], route_of(variant, *place), lines);
+        taken.insert(&route_of(variant, *place));
       }
+    }
+    for (const GuardFile& file : variant.guards) {
+      add_header_routes(file, taken, lines);
     }
   }
   return {lines.begin(), lines.end()};

@@ -111,7 +111,10 @@ void SimulatedRoute::add_keys(engine::Request& request, std::string_view key,
     return;
   }
   const auto key_in = [&](std::string_view header) {
-    return http::same(header, path_.load->identities->header) ? key : "";
+    // Each identity has an address of its own.
+    const bool is_known =
+        header == config::client_address_key || http::same(header, path_.load->identities->header);
+    return is_known ? key : "";
   };
   rate_keys.clear();
   std::ranges::transform(settings_.rate_key_headers, std::back_inserter(rate_keys), key_in);

@@ -83,7 +83,7 @@ double fair_sample(const Scenario& scenario, double usual) {
 }
 
 std::string whose_requests(const Scenario& scenario, const RequestFilter& filter) {
-  const std::string level =
+  std::string level =
       filter.criticality ? std::string{to_string(*filter.criticality)} + " requests" : "";
   if (!filter.load || scenario.load.size() == 1) {
     return level;
@@ -128,16 +128,19 @@ RecoveryResult measure_recovery(const Scenario& scenario, const RunRecording& re
   const auto enough = static_cast<std::uint64_t>(scenario.min_samples);
   const RequestCounts before =
       recording.total({}, recording.round_down(first_fault_at(scenario)), filter);
+  const auto is_fair_sample_from = [&](Duration from) {
+    return static_cast<double>(recording.total(from, scenario.duration, filter).ended()) >=
+           fair_sample(scenario, before.success());
+  };
   if (recording.faults.empty() || before.ended() < enough || before.succeeded == 0 ||
-      static_cast<double>(recording.total(since, scenario.duration, filter).ended()) <
-          fair_sample(scenario, before.success())) {
+      !is_fair_sample_from(since)) {
     return {};
   }
   RecoveryResult result{.usual = before.success(), .whose = whose_requests(scenario, filter)};
   const auto down = down_until(scenario, recording, filter, before.success());
   const Duration took = std::max(down.value_or(since) - since, Duration::zero());
-  const bool seen_well =
-      !down || recording.total(*down, scenario.duration, filter).ended() >= enough;
+  // The last requests of a run are too few to be judged, and so show no recovery.
+  const bool seen_well = !down || is_fair_sample_from(*down);
   if (seen_well && took <= (scenario.duration - since) * 3 / 4) {
     result.state = down ? Recovery::recovered : Recovery::unharmed;
     result.took = took;

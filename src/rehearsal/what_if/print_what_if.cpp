@@ -42,8 +42,9 @@ void print_headroom(const WhatIf& answer, std::ostream& out) {
                     each.p99 ? config::format_duration(*each.p99) : "-"});
   }
   print_columns(rows, out);
-  out << fmt::format("Up to there, {} of each kind of request succeeds, and no queue builds up.\n",
-                     percent(coping_success));
+  out << fmt::format(
+      "Up to there, {} of each kind succeeds, and its p99 at most doubles or grows by {}.\n",
+      percent(coping_success), config::format_duration(coping_delay));
   if (answer.headroom.front().factor < 1) {
     out << "It cannot take the load that it has now.\n";
   }

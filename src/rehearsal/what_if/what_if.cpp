@@ -171,14 +171,16 @@ class Trials {
   /// What becomes of each load entry from the change on.
   std::vector<RequestCounts> play(Fault change, std::size_t variant, const std::string& what) {
     on_run_(what);
-    change.at = scenario_.duration - length_;
+    const Duration measured_from = scenario_.duration - length_;
+    // Less load is tried when the usual is too much, and must not inherit that one's backlog.
+    change.at = change.kind == FaultKind::surge && change.factor < 1 ? Duration{} : measured_from;
     change.until = scenario_.duration;
     scenario_.faults = {change};
     const RunRecording recording = simulate(scenario_, variant, question_.seed).recording;
     std::vector<RequestCounts> entries;
     for (std::size_t load = 0; load < scenario_.load.size(); ++load) {
       RequestCounts& counts = entries.emplace_back(
-          recording.total(recording.round_down(change.at), change.until, {.load = load}));
+          recording.total(recording.round_down(measured_from), change.until, {.load = load}));
       // A run that is cut short, for having too many calls under way, leaves some unanswered.
       counts.timed_out += counts.offered - counts.ended();
     }

@@ -81,6 +81,14 @@ TEST_F(Estimating, AnOverloadGivesTheCapacityOfEachReplicaAndLeavesTheUsualAlone
   EXPECT_TRUE(seen.operations[0].holds_worker);
 }
 
+TEST_F(Estimating, ASecondInWhichTheLimitDrainsTheQueueDoesNotLowerTheCapacity) {
+  calm(10);
+  overload(2);
+  pass(1, {{"GET /a", 100, 100, 0.04}, {"GET /b", 90, 5, 0.22}});
+  overload(4);
+  EXPECT_NEAR(estimate().capacity.value().busy_workers, 10, 1e-3);
+}
+
 TEST_F(Estimating, AnOverloadIsRememberedThroughLaterTroubles) {
   overload(200);
   for (int round = 0; round < 30; ++round) {

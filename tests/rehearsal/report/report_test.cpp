@@ -144,11 +144,12 @@ TEST(Report, WhatIsOfferedDoesNotHideWhatTimedOutAndTheSmoothingIsStated) {
   EXPECT_THAT(page.dom, HasSubstr("each point is the mean of the 0.5 s before it"));
 }
 
-TEST(Report, ALowRateIsNotShownAsNone) {
+TEST(Report, ALowRateIsNotShownAsNoneAndALongRunIsInMinutes) {
   Rehearsal rehearsal = played(slow_hour);
   rehearsal.runs[0].evaluation.goodput = 0.35;
   rehearsal.runs[0].highest_load = 0.004;
-  const test::Page page = shown(rehearsal);
+  const test::Page page = shown(rehearsal, "chart(0).scales.x.ticks[1].label");
+  EXPECT_THAT(page.dom, HasSubstr("found=10 min"));
   EXPECT_THAT(page.dom, HasSubstr("<dt>goodput</dt><dd>0.35/s</dd>"));
   EXPECT_THAT(page.dom, HasSubstr("<dd>0.004/s</dd>"));
 }
@@ -198,7 +199,7 @@ variants: {guarded: {seawall: [{upstream: quick}, {upstream: slow}]}})");
             2);
 }
 
-TEST(Report, ARunInWhichNothingSucceedsIsNeverCalledUnharmed) {
+TEST(Report, ARunInWhichNothingSucceedsIsNeverCalledUnharmedOrRecovered) {
   const auto failing = [](const std::string& errors, const std::string& fault) {
     return played("duration: 20s\nservices: {db: {errors: " + errors + "}, cache: {}}\n" +
                   "load: [{name: reads, to: db, rate: 500/s}]\nsteady: off\n" +
