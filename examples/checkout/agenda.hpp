@@ -46,21 +46,24 @@ class Agenda {
     return asio::async_initiate<const asio::use_awaitable_t<>&, void(T)>(keep, asio::use_awaitable);
   }
 
-  /// Waits for the next tick, and ends the waits that are due. `on_lag` hears first if the tick
-  /// begins 5 ms late or more.
+  /// Waits for the next tick, and then ends every wait that is due, as a loop reads every socket
+  /// that is ready. `on_lag` hears first if the tick begins 5 ms late or more.
   asio::awaitable<void> tick(asio::steady_timer& timer,
                              const std::function<void(Duration)>& on_lag) {
     timer.expires_at(next_tick_);
     co_await timer.async_wait(asio::use_awaitable);
-    if (const Duration lag = now() - next_tick_; lag >= 5ms) {
+    const TimePoint woken = now();
+    if (const Duration lag = woken - next_tick_; lag >= 5ms) {
       on_lag(lag);
     }
-    next_tick_ += 1ms;
-    if (!ticks_.empty()) {
-      auto tasks = std::move(ticks_.front());
-      ticks_.pop_front();
-      for (auto& task : tasks) {
-        task();
+    while (next_tick_ <= woken) {
+      next_tick_ += 1ms;
+      if (!ticks_.empty()) {
+        auto tasks = std::move(ticks_.front());
+        ticks_.pop_front();
+        for (auto& task : tasks) {
+          task();
+        }
       }
     }
   }
