@@ -82,7 +82,7 @@ Document document_of(const Rates& rates) {
 Document overview_line(const UpstreamView& upstream) {
   const auto& replicas = upstream.latest.replicas;
   const auto up = std::ranges::count_if(replicas, [&](const ReplicaSnapshot& replica) {
-    return state_of(replica, upstream) >= ReplicaState::idle;
+    return state_of(replica, upstream) >= ReplicaState::unknown;
   });
   Document line = document_of(rates_in(upstream.history.current()));
   line.update({{"name", upstream.latest.name},
@@ -112,13 +112,13 @@ Document listed_replicas(const UpstreamView& upstream) {
 
 Document listed_operations(const UpstreamView& upstream) {
   const Interval& recent = upstream.history.current();
-  const auto calls_of = [&](const OperationStats& operation) {
+  const auto counts_of = [&](const OperationStats& operation) {
     const auto found = recent.operations.find(operation.name);
-    return found != recent.operations.end() ? found->second.calls : 0;
+    return found != recent.operations.end() ? found->second : OperationCounts{};
   };
   const auto importance = [&](const OperationStats& each) {
     return std::pair{each.limit || each.throttled || each.breaker != BreakerState::closed,
-                     calls_of(each) + each.in_flight};
+                     counts_of(each).calls + each.in_flight};
   };
   std::vector<OperationStats> operations = upstream.latest.stats.operations;
   std::ranges::stable_sort(operations, std::greater{}, importance);
@@ -128,14 +128,19 @@ Document listed_operations(const UpstreamView& upstream) {
 
   Document list = Document::array();
   for (const OperationStats& operation : operations) {
-    list.push_back({{"name", operation.name},
-                    {"per_second", brief(per_second(calls_of(operation), recent.span))},
-                    {"latency", brief(operation.latency)},
-                    {"in_flight", operation.in_flight},
-                    {"limit", brief(operation.limit)},
-                    {"breaker", to_string(operation.breaker)},
-                    {"throttled", operation.throttled},
-                    {"cause", operation.limit ? operation.limit_cause : operation.refusal_cause}});
+    const OperationCounts counts = counts_of(operation);
+    list.push_back(
+        {{"name", operation.name},
+         {"per_second", brief(per_second(counts.calls, recent.span))},
+         {"success",
+          counts.calls > 0 ? Document(share_of(counts.successes, counts.calls)) : Document()},
+         // The last that was measured would hide a hang.
+         {"latency", counts.successes > 0 ? brief(operation.latency) : Document()},
+         {"in_flight", operation.in_flight},
+         {"limit", brief(operation.limit)},
+         {"breaker", to_string(operation.breaker)},
+         {"throttled", operation.throttled},
+         {"cause", operation.limit ? operation.limit_cause : operation.refusal_cause}});
   }
   return list;
 }

@@ -7,10 +7,11 @@ import json
 import os
 import pathlib
 import re
+import subprocess
 import unittest
 
 from chromium import LAPTOP, PHONE, Chromium
-from traffic import NEVER, Proxy, Traffic, eventually, fetch, make_folder
+from traffic import NEVER, TOKEN, Proxy, Traffic, eventually, fetch, make_folder
 
 MARKUP = "<img src=x onerror=alert(1)> & 50%/#"
 browser = None
@@ -59,7 +60,7 @@ class ThirtyUpstreams(PageTest):
 
     TROUBLED = ["limited", "hung", "hung-fixed-limit", "slow", "slow-fixed-limit", "lost-replica",
                 "lost-most", "fallback", "errors", "errors-for-one", "impatient", "deserted",
-                "timeouts", "only-429", MARKUP, "dead"]
+                "timeouts", "only-429", "overloaded", MARKUP, "dead"]
 
     @classmethod
     def setUpClass(cls):
@@ -74,6 +75,7 @@ class ThirtyUpstreams(PageTest):
             "lost-replica": {"endpoints": [live, cls.doomed]},
             "lost-most": {"endpoints": [live, cls.doomed, also_doomed]},
             "fallback": {"endpoints": [cls.doomed]},
+            "overloaded": {"endpoints": [traffic.add_replica(workers=2)]},
             "dead": {"endpoints": [cls.doomed]},
             "timeouts": {"deadline": "1s", "breaker": "off", "concurrency": "off"},
             "deserted": {"breaker": "off", "concurrency": "off"},
@@ -91,6 +93,8 @@ class ThirtyUpstreams(PageTest):
             if name != "deserted":
                 traffic.load(proxy, prefixes[name] + "/items/{}", rate=8)
         traffic.load(proxy, "/deserted/items/{}", rate=8, patience=2)
+        traffic.answers["/overloaded/reports"] = (200, 0.2)
+        traffic.load(proxy, "/overloaded/reports/{}", rate=2)
         traffic.load(proxy, "/errors/reports/{}", rate=4)
         traffic.load(proxy, "/errors-for-one/items/{}", rate=4, key="poisoned")
         browser.open(proxy.url)
@@ -111,6 +115,7 @@ class ThirtyUpstreams(PageTest):
         for name in "hung", "hung-fixed-limit":
             traffic.load(proxy, prefixes[name] + "/items/{}", rate=1000, count=500)
         traffic.load(proxy, "/impatient/exports/{}", rate=4, key="hasty", patience=0.2)
+        traffic.load(proxy, "/overloaded/reports/{}", rate=20, patience=3)
         for number in range(20):
             traffic.load(proxy, f"/limited/r{number}", rate=2, key="greedy")
         proxy.control("errors", "fault", "{delay: 1ms, expires_after: 1h}")
@@ -124,7 +129,7 @@ class ThirtyUpstreams(PageTest):
         def check():
             browser.select("#more", "e.innerText.includes('more') && e.click()")
             found = {cause: " ".join(text.split()) for name, cause, text in browser.select(
-                ".finding", "[e.closest('.group').firstChild.innerText, e.dataset.cause, "
+                ".group .finding", "[e.closest('.group').firstChild.innerText, e.dataset.cause, "
                 "e.innerText]") if name == upstream}
             self.assertRegex(found.get(cause, ""), pattern, found)
             return found
@@ -144,6 +149,12 @@ class ThirtyUpstreams(PageTest):
         self.finds("slow", "slow", figures + r"operation GET /slow/items/\{\}")
         self.finds("slow-fixed-limit", "slow", figures + "route /slow-fixed-limit")
 
+    def test_an_overload_names_the_operation_that_is_held_back(self):
+        self.finds("overloaded", "shed",
+                   r"^critical Overloaded .* GET /overloaded/reports/\{\} .* Held to")
+        self.open_card("overloaded")
+        self.shows(".operations", "reports.* limited to")
+
     def test_a_lost_replica_is_named_though_no_request_fails(self):
         self.finds("lost-replica", "replica_unhealthy",
                    rf"^warning Has lost 1 of its 2 replicas .*{self.doomed} \(ejected\)")
@@ -155,7 +166,7 @@ class ThirtyUpstreams(PageTest):
         self.finds("dead", "unreachable", f"^critical Down: .* route /dead .*{self.doomed}")
         self.open_card("dead")
         self.shows(".replicas .critical", f"^{self.doomed} unreachable")
-        self.shows("[open] summary", "0 of 1 in service")
+        self.shows("[open] summary", "0/1 replicas up")
 
     def test_twenty_rate_limited_routes_are_one_finding_below_a_dead_upstream(self):
         found = self.finds("limited", "rate_limited",
@@ -168,13 +179,15 @@ class ThirtyUpstreams(PageTest):
 
     def test_requests_that_get_a_fallback_are_not_called_refused(self):
         self.finds("fallback", "breaker_open", "^warning .* All of them got a fallback")
-        self.finds("fallback", "unreachable", "^warning Down")
+        self.finds("fallback", "unreachable", "^warning Down.* Callers get a fallback")
+        self.open_card("fallback")
+        self.shows("[open] .answered", "^100% by fallback$")
         self.shows("#totals", r"\d% by fallback")
 
     def test_real_500s_are_not_blamed_on_an_injected_delay(self):
         found = self.finds("errors", "server_error",
-                           r"^critical Answers with status 500 \d+% of its requests, [\d.]+/s "
-                           r"operation GET /errors/reports/\{\} route /errors")
+                           r"^critical Answers with status 500 affects \d+% of its requests, "
+                           r"[\d.]+/s operation GET /errors/reports/\{\} route /errors")
         self.assertNotRegex(found["server_error"], "inject|caller")
         self.assertRegex(found["fault_injected"], "^warning .* 1 ms in 100% of attempts An ope")
 
@@ -208,6 +221,7 @@ class ThirtyUpstreams(PageTest):
         self.shows("#attention.critical #headline", r"^\d+ of 30 upstreams .*need attention")
         eventually(lambda: self.assertCountEqual(
             browser.select(".group h2", "e.innerText")[:3], ["dead", "hung", "hung-fixed-limit"]))
+        self.shows("#more", r"^Show \d+ more, \d+ of them critical$")
         self.assertLess(browser.select(".finding", "e.getBoundingClientRect().bottom")[0], 300)
         worst = {}
         for finding in fetch(self.proxy.url + "findings")["findings"]:
@@ -222,12 +236,12 @@ class ThirtyUpstreams(PageTest):
     def test_the_filter_goes_by_name_and_by_trouble_and_keeps_the_focus(self):
         self.focus("#filter")
         browser.type("quiet-1")
-        self.shows(".name", "^quiet-1 quiet-10 quiet-11 quiet-12 quiet-13$")
+        self.shows(".name", "^quiet-1 quiet-10 quiet-11 quiet-12$")
         self.await_refreshes(2)
         browser.type("2")
         self.shows("#shown", "^1 of 30 upstreams shown$")
         browser.evaluate("document.activeElement.select()")
-        browser.type("too many")
+        browser.type("turns away")
         self.shows(".name", "^only-429$")
 
     def test_a_link_keeps_the_focus_and_scrolls_to_its_card_past_the_filter(self):
@@ -254,7 +268,8 @@ class ThirtyUpstreams(PageTest):
         browser.resize(PHONE)
         self.finds("errors", "server_error", "% of its requests")
         self.open_card("errors")
-        self.shows(".operations", "GET /errors/reports")
+        self.shows(".operations", r"GET /errors/reports/\{\} [\d.]+ req/s · 0% succeeded")
+        self.shows(".card .findings", "status 500 affects")
         eventually(lambda: self.assertEqual(set(browser.select(
             "body *", "e.getBoundingClientRect().right > 390 ? e.outerHTML : ''")), {""}))
 
@@ -291,6 +306,10 @@ class OneUpstream(PageTest):
         self.proxy.kill()
         self.shows("#silence", "^Seawall is not answering .* how things stood at")
         self.assertEqual(browser.text("#readiness"), "not answering")
+        browser.resize(PHONE)
+        self.holds("scrollTo(0, 9999), scrollY > 0 && "
+                   "document.querySelector('#silence').getBoundingClientRect().top >= 0")
+        browser.evaluate("scrollTo(0, 0)")
         self.assertEqual(browser.evaluate("document.title"), "Seawall is not answering")
         self.photograph("down")
 
@@ -325,6 +344,29 @@ class OneUpstream(PageTest):
         proxy.control("second", "breaker", "force: open")
         self.shows(".name", "^second first$")
         self.assertEqual(browser.text("summary:focus .name"), "second")
+
+
+class InAProgram(PageTest):
+    def test_the_page_speaks_of_the_program_and_of_operations(self):
+        program = subprocess.Popen(os.environ["GUARDED_PROGRAM"], stderr=subprocess.PIPE, text=True,
+                                   env=os.environ | {"SEAWALL_ADMIN_TOKEN": TOKEN})
+        self.addCleanup(program.communicate)
+        self.addCleanup(program.kill)
+        url = re.search(r"http://\S+", program.stderr.readline())[0]
+        browser.open(url)
+        self.shows("#headline", "^2 of 2 upstreams and orders itself need attention$")
+        self.shows("header", r"not ready orders · up \d+ s findings")
+        self.shows("[data-cause=stalled]", "^critical Hung: 12 requests stuck")
+        self.shows("[data-cause=breaker_open]", "^critical .* operation reserve ")
+        self.assertNotRegex(browser.text("#findings"), "route|look up")
+        self.shows(".operations", r"look up \d+ req/s")
+        self.holds("document.querySelectorAll('canvas').length === 6")
+        self.photograph("program")
+
+        fetch(f"{url}/upstreams/stock/admission", "share: 50%", "PUT")
+        self.shows("[data-cause=held_back]", "admits only 50% of requests")
+        program.kill()
+        self.shows("#silence", "^orders is not answering")
 
 
 if __name__ == "__main__":

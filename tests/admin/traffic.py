@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import itertools
 import json
 import pathlib
@@ -79,12 +80,14 @@ class Traffic:
         self.add_cleanup = add_cleanup
         add_cleanup(self._run, self._stop())
 
-    def add_replica(self):
-        """Returns its address."""
+    def add_replica(self, workers=None):
+        """Returns its address. Requests beyond the number of `workers` wait for their turn."""
+        serve = functools.partial(
+            self._serve, asyncio.Semaphore(workers) if workers else contextlib.nullcontext())
         port = reserve_port(self.add_cleanup)
         address = f"127.0.0.1:{port}"
         self.servers[address] = self._run(
-            asyncio.start_server(self._serve, "127.0.0.1", port, backlog=1024))
+            asyncio.start_server(serve, "127.0.0.1", port, backlog=1024))
         return address
 
     def kill_replica(self, address):
@@ -114,13 +117,14 @@ class Traffic:
                 task.cancel()
             await asyncio.wait(others)
 
-    async def _serve(self, reader, writer):
+    async def _serve(self, workers, reader, writer):
         with contextlib.closing(writer), contextlib.suppress(
                 OSError, EOFError, asyncio.CancelledError):
             head = (await reader.readuntil(b"\r\n\r\n")).decode()
             matches = [each for words, each in self.answers.copy().items() if f" {words}" in head]
             status, delay = matches[-1] if matches else (200, 0.01)
-            await asyncio.sleep(delay)
+            async with workers:
+                await asyncio.sleep(delay)
             writer.write(b"HTTP/1.1 %d -\r\nConnection: close\r\n" % status)
             writer.write(b"Content-Length: 0\r\n\r\n")
 

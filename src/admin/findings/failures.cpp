@@ -42,6 +42,10 @@ void find_unreachable(const UpstreamView& upstream, Findings& findings) {
         "The last attempts to connect to {} failed{}.",
         addresses.empty() ? "it" : words::list(addresses),
         last ? fmt::format(", {} ago", words::age(upstream.now - last->at)) : std::string{})};
+    if (rates.fallback > 0) {
+      finding.evidence.emplace_back(callers_suffer ? "Some callers get a fallback."
+                                                   : "Callers get a fallback.");
+    }
   } else if (!finding.share) {
     return;
   }
@@ -142,8 +146,7 @@ void find_failures(const UpstreamView& upstream, Findings& findings) {
   find(FailureCause::timeout, "timeout", "Requests time out");
   find(FailureCause::server_error, "server_error", describe_server_errors(upstream.recent().total));
   find(FailureCause::disconnected, "disconnected", "Connections break before a valid answer");
-  find(FailureCause::too_many_requests, "too_many_requests",
-       "Turns requests away with 429 Too Many Requests");
+  find(FailureCause::too_many_requests, "too_many_requests", "Turns requests away with status 429");
   find_hang_ups(upstream, findings);
   find_hidden_failures(upstream.recent(), findings);
 }

@@ -6,6 +6,7 @@
 #include <functional>
 #include <iterator>
 #include <tuple>
+#include <utility>
 
 #include "admin/findings/rules.hpp"
 
@@ -35,6 +36,12 @@ Findings findings_of(const UpstreamView& upstream) {
   }
   for (Finding& finding : findings) {
     finding.upstream = upstream.latest.name;
+    if (!upstream.has_routes) {
+      auto operations = std::exchange(finding.routes, {});
+      if (finding.operations.empty()) {
+        finding.operations = std::move(operations);
+      }
+    }
   }
   return findings;
 }
@@ -51,8 +58,10 @@ std::string_view name_of(Origin origin) {
 
 std::vector<Finding> findings_in(const History& history) {
   std::vector<Findings> groups;
-  for (const UpstreamSnapshot& upstream : history.latest().upstreams) {
-    groups.push_back(findings_of({upstream, history.of(upstream.name), history.latest().at}));
+  const Snapshot& latest = history.latest();
+  groups.reserve(latest.upstreams.size() + 1);
+  for (const UpstreamSnapshot& upstream : latest.upstreams) {
+    groups.push_back(findings_of({upstream, history.of(upstream.name), latest.at, latest.proxy}));
   }
   find_process_trouble(history, groups.emplace_back());
 

@@ -90,7 +90,8 @@ double name_routes(const UpstreamView& upstream, Ending ending, Finding& finding
     }
   }
   if (affected.size() > finding.routes.size()) {
-    finding.evidence.push_back(fmt::format("They are spread over {} routes.", affected.size()));
+    finding.evidence.push_back(fmt::format("They are spread over {} {}.", affected.size(),
+                                           upstream.has_routes ? "routes" : "operations"));
   }
   return highest;
 }

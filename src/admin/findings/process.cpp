@@ -86,9 +86,12 @@ void find_process_trouble(const History& history, Findings& findings) {
                         .summary = std::move(summary),
                         .evidence = {std::move(evidence)}});
   };
-  if (!latest.ready) {
+  if (!latest.ready && latest.proxy) {
     note("draining", Severity::warning, "Is draining",
          "It has been told to stop, and is not ready.");
+  } else if (!latest.ready) {
+    note("not_ready", Severity::warning, "Is not ready",
+         "The program says so, and /readyz answers 503.");
   }
   if (const auto& process = latest.process_stats; process.bottleneck) {
     note("bottleneck", Severity::warning, "Cannot keep up, and needs more CPU",

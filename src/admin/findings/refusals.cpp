@@ -60,8 +60,9 @@ void name_restricted(const std::vector<const OperationStats*>& restricted, Reaso
   }
   const OperationStats& first = *restricted.front();
   if (reason == Reason::shed) {
-    finding.evidence.push_back(fmt::format(
-        "Held to {} at a time ({}).", words::counted(*first.limit, "request"), first.limit_cause));
+    finding.evidence.push_back(fmt::format("Held to {} at a time. The limit's last decision: {}.",
+                                           words::counted(*first.limit, "request"),
+                                           first.limit_cause));
   } else if (!first.refusal_cause.empty()) {
     finding.evidence.push_back(fmt::format("Why: {}.", first.refusal_cause));
   }
@@ -84,7 +85,7 @@ std::string describe_failure(const ErrorSample& failure) {
 
 void explain_breaker(const UpstreamView& upstream, bool for_operations, Finding& finding) {
   if (upstream.latest.stats.breaker == BreakerState::closed) {
-    finding.summary = for_operations ? "The breaker is open for a part of it"
+    finding.summary = for_operations ? "An operation's breaker is open"
                                      : "The breaker has closed, and traffic is returning";
   }
   if (upstream.history.unreachable()) {

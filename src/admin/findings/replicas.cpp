@@ -71,7 +71,8 @@ void find_removed(const UpstreamView& upstream, Findings& findings) {
 }  // namespace
 
 std::string_view name_of(ReplicaState state) {
-  return std::array{"unreachable", "suspected", "ejected", "failing", "drained", "idle", "healthy"}
+  return std::array{"unreachable", "suspected", "ejected", "failing",
+                    "drained",     "unknown",   "healthy"}
       .at(static_cast<std::size_t>(state));
 }
 
@@ -93,7 +94,7 @@ ReplicaState state_of(const ReplicaSnapshot& replica, const UpstreamView& upstre
   }
   return upstream.latest.phi_threshold || served(upstream.recent().total) > 0
              ? ReplicaState::healthy
-             : ReplicaState::idle;
+             : ReplicaState::unknown;
 }
 
 void find_lost_replicas(const UpstreamView& upstream, Findings& findings) {

@@ -15,7 +15,7 @@ enum class ReplicaState : std::uint8_t {
   ejected,
   failing,  ///< It still gets requests, because the others are out or no better.
   drained,
-  idle,  ///< There are no recent answers and no health checks to judge it by.
+  unknown,  ///< There are no recent answers and no health checks to judge it by.
   healthy,
 };
 

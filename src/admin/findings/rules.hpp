@@ -14,6 +14,8 @@ struct UpstreamView {
   const UpstreamSnapshot& latest;
   const UpstreamHistory& history;
   TimePoint now;
+  /// In a program that uses the library, the routes are the operations.
+  bool has_routes = true;
 
   [[nodiscard]] const Interval& recent() const { return history.recent(); }
 };

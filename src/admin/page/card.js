@@ -2,32 +2,37 @@
 import { getCard } from "./api.js";
 import { Charts, SECONDS_SHOWN } from "./charts.js";
 import { $, badge, element, fill } from "./dom.js";
-import { count, duration, spaced } from "./format.js";
+import { findingItem } from "./findings.js";
+import { count, duration, percent, spaced } from "./format.js";
 
 const BREAKER_TONES = { closed: "notice", half_open: "warning", open: "critical" };
-const REPLICA_TONES = { healthy: "good", idle: "notice", drained: "warning" };
+const REPLICA_TONES = { healthy: "good", unknown: "notice", drained: "warning" };
 
 const breakerBadge = (state) => badge(BREAKER_TONES[state], `breaker ${spaced(state)}`);
 const facts = (...all) => element("span", "quiet", all.filter(Boolean).join(" · "));
 const rest = (listed, all) =>
   all > listed.length && element("li", "quiet", `and ${all - listed.length} more`);
 
-function operationItem({ name, per_second, latency, in_flight, limit, breaker, throttled, cause }) {
+function operationItem(operation) {
+  const { name, per_second, success, latency, in_flight, limit, breaker, throttled, cause } =
+    operation;
   return element("li", "",
     element("code", "", name || "(default)"),
-    facts(`${count(per_second)} a second`, latency !== null && duration(latency),
+    facts(`${count(per_second)} req/s`,
+      success !== null && `${percent(success)} succeeded`,
+      latency !== null && `answered in ${duration(latency)}`,
       in_flight > 0 && `${count(in_flight)} in flight`),
     limit !== null && badge("warning", `limited to ${count(limit)}`),
     breaker !== "closed" && breakerBadge(breaker),
     throttled && badge("warning", "throttled"),
-    cause && facts(cause));
+    cause && facts(limit !== null ? `last decision: ${cause}` : cause));
 }
 
 function replicaItem({ address, zone, state, in_flight, phi }) {
   const tone = REPLICA_TONES[state] ?? "critical";
   return element("li", tone,
     element("span", "key", element("b", "", address)),
-    badge(tone, state),
+    badge(tone, state === "unknown" ? "no recent answer" : state),
     facts(zone, `${count(in_flight)} in flight`, phi !== null && `phi ${phi.toFixed(1)}`));
 }
 
@@ -39,6 +44,10 @@ export class Card {
 
   constructor(name) {
     this.#name = name;
+  }
+
+  showFindings(findings) {
+    fill($(".findings", this.root), ...findings.map(findingItem));
   }
 
   async refresh() {

@@ -99,10 +99,13 @@ function makeFigure(parent, panel) {
   return { panel, caption, chart: makeChart(canvas, panel) };
 }
 
-/** The latest value of each line. Lines after the first are named only if they show anything. */
+/** Lines after the first are drawn only if they show anything. */
+const isDrawn = ({ figure }, index, samples) =>
+  index === 0 || samples.some((sample) => sample[figure] > 0);
+
+/** The latest value of each line. */
 function showCaption({ panel, caption }, samples) {
-  const drawn = panel.lines.filter(({ figure }, index) =>
-    index === 0 || samples.some((sample) => sample[figure] > 0));
+  const drawn = panel.lines.filter((each, index) => isDrawn(each, index, samples));
   fill(caption, element("h3", "", panel.title), ...drawn.map(({ figure, label, tone }) => {
     const value = samples.at(-1)?.[figure] ?? null;
     return element("span", `key ${tone}`, `${label} `,
@@ -112,9 +115,11 @@ function showCaption({ panel, caption }, samples) {
 
 function showLines({ panel, chart }, samples) {
   const secondsOf = (sample) => (sample.at - samples.at(-1).at) / 1000;
-  panel.lines.forEach(({ figure }, index) => {
+  panel.lines.forEach((each, index) => {
+    // An area is filled up from the one below it, so none of those can be left out.
+    chart.setDatasetVisibility(index, panel.stacked || isDrawn(each, index, samples));
     chart.data.datasets[index].data = samples.map((sample) =>
-      ({ x: secondsOf(sample), y: sample[figure], breaker: sample.breaker }));
+      ({ x: secondsOf(sample), y: sample[each.figure], breaker: sample.breaker }));
   });
   const oldest = samples.length > 1 ? -secondsOf(samples[0]) : 1;
   const span = Math.ceil(oldest / SECONDS_STEP) * SECONDS_STEP;

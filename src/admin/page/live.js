@@ -13,7 +13,7 @@ async function refresh() {
   const data = await getOverview();
   setTimeout(refresh, REFRESH_MS);
   if (data === null) {
-    showSilence(heardAt);
+    showSilence(last, heardAt);
     return;
   }
   const before = last;

@@ -1,12 +1,12 @@
-// One line for each upstream, the worst first, and the filter. A line opens into a card.
-import { byUpstream } from "./attention.js";
+// The list of upstreams, the worst first, and its filter. Each is a line that opens into a card.
 import { Card } from "./card.js";
 import { $, arrange, element, fill } from "./dom.js";
-import { count, duration, percent, plural } from "./format.js";
+import { byUpstream } from "./findings.js";
+import { plural } from "./format.js";
+import { showLine } from "./line.js";
 import { isLinkedTo, onLinkFollowed } from "./links.js";
-import { outcomesIn, requestRate } from "./outcomes.js";
 
-/** With no more upstreams than this, their cards start open. */
+/** With no more upstreams than this, cards start open, and the top has room for all findings. */
 const FEW_UPSTREAMS = 3;
 const RANKS = { critical: 2, warning: 1 };
 
@@ -21,36 +21,10 @@ function makeRow(name, open) {
   return { root, card, words: "" };
 }
 
-function outcomeBar(outcomes) {
-  return element("span", "bar", ...outcomes.map(({ tone, share }) => {
-    const part = element("i", tone);
-    part.style.flexGrow = share.toFixed(2);
-    return part;
-  }));
-}
-
-function showLine(row, upstream, findings) {
-  const worst = findings.find(({ severity }) => severity !== "notice");
-  const rate = requestRate(upstream);
-  const tone = worst?.severity ?? (upstream.goodput > 0 ? "good" : "notice");
-  const figure = (value, label) => element("span", "figure", element("b", "", value), " ", label);
-  const none = () => element("span", "figure none");
-  row.root.className = `upstream ${tone}`;
-  fill($("summary", row.root),
-    element("span", "name key", upstream.name),
-    element("span", "state", worst?.summary ?? (rate > 0 || upstream.in_flight > 0 ? "" : "Idle")),
-    element("span", "figures",
-      figure(count(rate), "a second"),
-      outcomeBar(outcomesIn(upstream)),
-      rate > 0 ? figure(percent(upstream.goodput / rate), "served") : none(),
-      upstream.p99 !== null ? figure(duration(upstream.p99), "p99") : none(),
-      figure(count(upstream.in_flight), "in flight"),
-      upstream.replicas > 0 ?
-        figure(`${upstream.replicas_up} of ${upstream.replicas}`, "in service") : none()));
-  row.words = [upstream.name, ...findings.flatMap((each) =>
-    [each.severity, each.summary, each.caller, ...each.operations, ...each.routes])]
-    .join(" ").toLowerCase();
-}
+/** What the filter looks through. */
+const wordsOf = (upstream, findings) => [upstream.name, ...findings.flatMap((each) =>
+  [each.severity, each.summary, each.caller, ...each.operations, ...each.routes])]
+  .join(" ").toLowerCase();
 
 function applyFilter() {
   const terms = $("#filter").value.toLowerCase().split(" ");
@@ -89,11 +63,16 @@ export function showOverview({ upstreams, findings }) {
       rows.delete(name);
     }
   }
+  const few = upstreams.length <= FEW_UPSTREAMS;
   for (const upstream of upstreams) {
     if (!rows.has(upstream.name)) {
-      rows.set(upstream.name, makeRow(upstream.name, upstreams.length <= FEW_UPSTREAMS));
+      rows.set(upstream.name, makeRow(upstream.name, few));
     }
-    showLine(rows.get(upstream.name), upstream, groups.get(upstream.name) ?? []);
+    const row = rows.get(upstream.name);
+    const own = groups.get(upstream.name) ?? [];
+    showLine(row.root, upstream, own);
+    row.card.showFindings(few ? [] : own);
+    row.words = wordsOf(upstream, own);
   }
   // Within a severity the order is the file's, so that lines do not change places each second.
   const rank = ({ name }) => RANKS[groups.get(name)?.[0].severity] ?? 0;
