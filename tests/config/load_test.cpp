@@ -204,7 +204,7 @@ TEST(ConfigMistakes, TextThatWouldBreakHttpIsRefused) {
       {on_upstream("set_headers: {A: b, a: c}"), "9:28", "repeats a header"},
       {on_upstream(R"(set_headers: {A: "b\r\nC: d"})"), "9:22", "one line"},
       {on_upstream(R"(set_headers: {A: "${NOPE}"})"), "9:22", R"("NOPE", which is not set)"},
-      {on_upstream(R"(set_headers: {A: "${B:-c}"})"), "9:22", "not of the form ${NAME}"},
+      {on_upstream(R"(set_headers: {A: "${B:=c}"})"), "9:22", "not of the form ${NAME}"},
       {on_upstream(R"(host: "a\r\nb")"), "9:11", "no host name"},
       {on_upstream("health: {path: /a b}"), "9:20", "percent-encoded"},
       {on_upstream("outcomes: {success: 500, transient: 500}"), "9:41", R"(under "success")"},
