@@ -1,6 +1,5 @@
 #include "proxy/stores.hpp"
 
-#include <algorithm>
 #include <stdexcept>
 #include <thread>
 
@@ -38,34 +37,6 @@ auto reporter(const std::function<void(std::string_view)>& warn, const store::St
   };
 }
 
-bool uses(const config::Config& config, const config::SharedLimit& shared) {
-  return std::ranges::count(config.fleet_limits, shared.limit, &config::SharedLimit::limit) > 0;
-}
-
-/// A limit serves one rule, though the rules of two listeners may have one name.
-bool succeeds(const config::SharedLimit& fresh, const config::SharedLimit& old,
-              const config::Config& config) {
-  return fresh.name == old.name && fresh.url == old.url && fresh.instances == old.instances &&
-         !uses(config, old);
-}
-
-void substitute(config::Config& config, const std::shared_ptr<FleetLimit>& from,
-                const std::shared_ptr<FleetLimit>& to) {
-  const auto substitute_in = [&](std::vector<RateLimitOptions>& rules) {
-    for (RateLimitOptions& rule : rules) {
-      rule.store = rule.store == from ? to : rule.store;
-    }
-  };
-  for (config::Upstream& upstream : config.upstreams) {
-    substitute_in(upstream.guard.rate_limit);
-  }
-  for (config::Listener& listener : config.listeners) {
-    for (config::Route& route : listener.routes) {
-      substitute_in(route.operation.rate_limit);
-    }
-  }
-}
-
 }  // namespace
 
 bool Stores::Share::grow(std::size_t size) {
@@ -96,24 +67,9 @@ void Stores::open(config::Config& config) {
   } else if (config::keeps_keys(config) && config.store != keys_url_) {
     throw std::runtime_error{R"("store" cannot change while the proxy runs; restart it instead)"};
   }
-  for (config::SharedLimit& shared : config.fleet_limits) {
-    const auto known = std::ranges::find_if(
-        fleets_, [&](const Fleet& each) { return succeeds(shared, each.settings, config); });
-    if (known != fleets_.end()) {
-      substitute(config, std::exchange(shared.limit, known->settings.limit), known->settings.limit);
-      continue;
-    }
-    const store::Store redis{{.url = shared.url}};
-    const store::FleetLimitOptions options{
-        .name = shared.name,
-        .instances = shared.instances,
-        .on_change = reporter(warn_, redis, "this proxy keeps to its share of the rate limit")};
-    fleets_.push_back({shared, std::make_unique<store::RateSync>(redis, options, shared.limit)});
-  }
+  fleets_.open(config);
 }
 
-void Stores::close_unused(const config::Config& config) {
-  std::erase_if(fleets_, [&](const Fleet& each) { return !uses(config, each.settings); });
-}
+void Stores::close_unused(const config::Config& config) { fleets_.close_unused(config); }
 
 }  // namespace seawall::proxy

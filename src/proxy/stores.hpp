@@ -5,11 +5,10 @@
 #include <cstddef>
 #include <functional>
 #include <string_view>
-#include <vector>
 
 #include "config/config.hpp"
+#include "config/fleets.hpp"
 #include "store/idempotency/key_batch_writer.hpp"
-#include "store/rate/rate_sync.hpp"
 
 namespace seawall::proxy {
 
@@ -53,16 +52,11 @@ class Stores {
   [[nodiscard]] bool keys_settled() const { return !keys_ || keys_->idle(); }
 
  private:
-  struct Fleet {
-    config::SharedLimit settings;
-    std::unique_ptr<store::RateSync> sync;
-  };
-
   std::function<void(std::string_view)> warn_;
   std::atomic<std::size_t> held_ = 0;
   std::string keys_url_;
   std::unique_ptr<store::KeyBatchWriter> keys_;
-  std::vector<Fleet> fleets_;
+  config::Fleets fleets_{warn_};
 };
 
 }  // namespace seawall::proxy
