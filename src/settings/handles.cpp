@@ -19,7 +19,8 @@ using config::BadValue;
 using config::quote;
 
 /// A program would otherwise send its calls to an address that means nothing.
-const config::Upstream& usable(const config::Upstream& upstream) {
+const config::Upstream& usable(const config::Config& config, std::size_t index) {
+  const config::Upstream& upstream = config.upstreams[index];
   const auto discovered = [](const config::Address& each) { return each.service.has_value(); };
   if (std::ranges::any_of(upstream.addresses, discovered)) {
     throw BadValue{fmt::format(
@@ -32,11 +33,10 @@ const config::Upstream& usable(const config::Upstream& upstream) {
 
 const config::Upstream& upstream_named(const config::Config& config, std::string_view name) {
   std::vector<std::string_view> names;
-  for (const config::Upstream& upstream : config.upstreams) {
-    if (upstream.guard.name == name) {
-      return usable(upstream);
+  for (std::size_t index = 0; index < config.upstreams.size(); ++index) {
+    if (names.emplace_back(config.upstreams[index].guard.name) == name) {
+      return usable(config, index);
     }
-    names.emplace_back(upstream.guard.name);
   }
   throw BadValue{fmt::format("the program asks for the upstream {}, and there is none; {}",
                              quote(name), config::suggest(name, names))};
@@ -114,7 +114,7 @@ const Handles::TakenRoute& Handles::route(const config::Config& config, std::str
     return taken->second;
   }
   const config::Route& route = route_named(config, name);
-  const config::Upstream& upstream = usable(config.upstreams[route.upstream]);
+  const config::Upstream& upstream = usable(config, route.upstream);
   const Guard owner = route.guarded ? guard(config, upstream.guard.name)
                                     : Guard{completed(unguarded(route, upstream))};
   note_proxy_keys(route, upstream, log_);
@@ -133,7 +133,7 @@ void Handles::follow(const config::Config& config) {
   }
   for (const auto& [name, taken] : routes_) {
     const config::Route& route = route_named(config, name);
-    const config::Upstream& upstream = usable(config.upstreams[route.upstream]);
+    const config::Upstream& upstream = usable(config, route.upstream);
     if (upstream.guard.name != taken.upstream || route.guarded != taken.guarded) {
       throw BadValue{fmt::format(
           R"(the route {} is in use, so its "upstream" and "guard" can change only at a restart)",
