@@ -18,7 +18,7 @@ seawall_compile_options(seawall_program)
 target_compile_options(seawall_program PRIVATE -O0)
 target_compile_definitions(seawall_program PRIVATE SEAWALL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(seawall_program PRIVATE seawall_cli CLI11::CLI11)
-set_target_properties(seawall_program PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
+set_target_properties(seawall_program PROPERTIES UNITY_BUILD_BATCH_SIZE 0
   OUTPUT_NAME seawall RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # The linker keeps the first copy that it meets of a template such as std::string::append. So the
 # code that serves requests goes before any that is optimised less.
