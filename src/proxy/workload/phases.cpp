@@ -106,17 +106,21 @@ void find_pauses(std::span<const Interval> intervals, std::vector<Phase>& phases
   }
   std::ranges::sort(calls);
   const auto typical = std::ranges::find_if(calls, [&](double it) { return (left -= it) <= 0; });
-  if (typical == calls.end() || *typical < least_calls_to_tell_a_pause) {
+  if (typical == calls.end()) {
     return;
   }
   for (std::size_t index = 0; index < intervals.size(); ++index) {
-    if (phases[index] == Phase::calm && intervals[index].total().calls < pause_share * *typical) {
+    if (phases[index] == Phase::calm && is_pause(intervals[index].total().calls, *typical)) {
       phases[index] = Phase::paused;
     }
   }
 }
 
 }  // namespace
+
+bool is_pause(double rate, double typical_rate) {
+  return typical_rate >= least_calls_to_tell_a_pause && rate < pause_share * typical_rate;
+}
 
 double lateness(const Interval& interval, const Interval& usual) {
   double answers = 0;

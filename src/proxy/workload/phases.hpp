@@ -20,6 +20,9 @@ struct Phases {
 /// `intervals` are consecutive.
 [[nodiscard]] Phases split_into_phases(std::span<const Interval> intervals);
 
+/// Whether so few requests a second, such as health checks alone, are a pause in the traffic.
+[[nodiscard]] bool is_pause(double rate, double typical_rate);
+
 /// How many times longer than in `usual` an answer took, as a geometric mean over the answers. So
 /// quick operations, which feel a queue most, weigh as much as slow ones.
 [[nodiscard]] double lateness(const Interval& interval, const Interval& usual);

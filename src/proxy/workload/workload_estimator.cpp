@@ -171,11 +171,20 @@ void WorkloadEstimator::add_calm(const Interval& calm) {
   if (calm.seconds <= 0) {
     return;
   }
+  const double rate = calm.total().calls / calm.seconds;
+  const double usual_rate = usual_.seconds > 0 ? usual_.total().calls / usual_.seconds : rate;
+  if (is_pause(rate, usual_rate) &&
+      calm.began - std::max(peak_.at, usual_.began) <= workload_memory) {
+    return;
+  }
+  if (is_pause(usual_rate, rate) && calm.seconds >= least_peak_seconds) {
+    // What came before was the pause. It keeps the weight of one second.
+    usual_.add(Interval{usual_}, std::min(1 / usual_.seconds - 1, 0.0));
+  }
   if (usual_.seconds > 2 * engine::in_seconds(workload_memory)) {
     usual_.add(Interval{usual_}, -0.5);
   }
   usual_.add(calm);
-  const double rate = calm.total().calls / calm.seconds;
   if (rate > 0) {
     replicas_ = static_cast<int>(std::lround(calm.replica_seconds / calm.seconds));
   }

@@ -136,6 +136,12 @@ TEST_F(Estimating, TimeWithOnlyHealthChecksDoesNotLowerTheRates) {
   EXPECT_DOUBLE_EQ(estimate().operations[0].rate, 100);
 }
 
+TEST_F(Estimating, AnHourOfOnlyHealthChecksBeforeTheTrafficDoesNotChangeTheMix) {
+  pass(3600, {{"GET /health", 1, 1, 0.001}});
+  calm(60);
+  EXPECT_NEAR(estimate().operations[0].rate, 100, 1);
+}
+
 TEST_F(Estimating, TheRateIsThatOfTheBusiestCalmMinutes) {
   calm(1200);
   pass(240, {{"GET /a", 200, 200, 0.02}, {"GET /b", 20, 20, 0.2}});
