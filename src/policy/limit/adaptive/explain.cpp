@@ -31,7 +31,7 @@ std::string_view words_for(LimitReason reason) {
     case LimitReason::outranked:
       return "calls that come before it are short of capacity";
     case LimitReason::others_well:
-      return "other operations are not delayed";
+      return "other operations are no longer delayed";
     default:
       return "a lower limit did not lower its latency";
   }
