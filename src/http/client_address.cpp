@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 #include <string_view>
 
 namespace seawall::http {
@@ -62,8 +63,8 @@ net::Ip reported_address(Fields request, const Peer& peer) noexcept {
     return client;
   }
   const bool has_pairs = same(*header, "Forwarded");
-  for (auto field = request.rbegin(); field != request.rend(); ++field) {
-    for (std::string_view list = same(field->name, *header) ? field->value : ""; !list.empty();) {
+  for (const Field& field : std::views::reverse(request)) {
+    for (std::string_view list = same(field.name, *header) ? field.value : ""; !list.empty();) {
       const std::string_view item = take_last(list, ',');
       const auto hop = ip_of_node(has_pairs ? node_in(item) : item);
       client = hop.value_or(client);
