@@ -22,6 +22,8 @@ adminPort: 9901
 observe: false
 # Such as 2s. Empty for Seawall's default.
 deadline: ""
+# Prefer the pods of a Service that are in this zone. As in any value, ${NAME} is taken from env.
+zone: ""
 # The networks of the proxies in front, such as the ingress controller's pods.
 trustedPeers: []
 # Path prefixes that are never refused, such as that of the application's probes.
@@ -60,7 +62,7 @@ podMonitor:
 
 # The rest is for a standalone proxy only.
 
-# A whole configuration file, in place of upstreams, deadline, trustedPeers and unguarded.
+# A whole configuration file, in place of upstreams, deadline, zone, trustedPeers and unguarded.
 config: {}
 replicas: 2
 service:

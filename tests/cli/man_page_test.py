@@ -22,6 +22,7 @@ class ManPage(unittest.TestCase):
         man = subprocess.run(["man", "--warnings=w", "--local-file", PROGRAM + ".1"], text=True,
                              capture_output=True, env=os.environ | {"MANWIDTH": "80"})
         self.assertEqual((man.returncode, man.stderr), (0, ""))
+        self.assertNotIn("\N{HYPHEN}\n", man.stdout)
         start, *rest = re.split(r"(?m)^   seawall ([a-z -]+)$", man.stdout)
         sections = {(): start} | {tuple(name.split()): text
                                   for name, text in zip(rest[::2], rest[1::2])}

@@ -23,6 +23,7 @@ class UpgradeTest(ProcessTest):
         url = f"http://127.0.0.1:{self.port}"
         wrk = self.start("wrk", "-t1", "-c8", "-d1h", "--timeout", "1m", url + "/wrk")
         done = False
+        h2load_runs = []
 
         def run_h2load():
             # It opens no new connection after a GOAWAY, so each run sends its requests at once.
@@ -30,6 +31,7 @@ class UpgradeTest(ProcessTest):
                 said = subprocess.run(["h2load", "-n16", "-c4", "-m4", url + "/h2load"], text=True,
                                       capture_output=True, timeout=PATIENCE).stdout
                 self.assertIn("16 succeeded, 0 failed", said)
+                h2load_runs.append(said)
 
         def probe():
             while not done:
@@ -55,6 +57,7 @@ class UpgradeTest(ProcessTest):
         wrk.send_signal(signal.SIGINT)
         wrk.await_line("Requests/sec")
         self.assertNotRegex(wrk.said(), "Socket errors|Non-2xx")
+        print("wrk:", re.search(r"\d+ requests", wrk.said())[0], "h2load:", 16 * len(h2load_runs))
 
 
 class Takeover(UpgradeTest):

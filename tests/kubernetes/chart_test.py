@@ -171,6 +171,19 @@ class Chart(ClusterTest):
         proxy.comes_to_have()
         self.assertEqual(self.cluster.requests_of(self.namespace)[-2:], ["list", "watch"])
 
+    def test_a_sidecars_variables_name_its_service_and_its_zone(self):
+        zones = {REPLICA_IP: "east", "10.244.0.3": "west"}
+        for ip in zones:
+            start_replica(ip, self.addCleanup)
+        self.add_slice("one", [endpoint(ip, zone=zone) for ip, zone in zones.items()])
+        pod = self.install(self.example(), {"seawall": {
+            "mode": "outbound", "serviceAccountName": "default", "zone": "${ZONE:-}",
+            "upstreams": ["kubernetes://${SERVICE}:${PORT:-http}"],
+            "env": [{"name": "ZONE", "value": "east"}, {"name": "SERVICE", "value": "orders"}]}},
+            "shop")["spec"]
+        proxy = self.run_container(pod, pod["initContainers"][0])
+        self.assertEqual({ask(proxy.port) for _ in range(10)}, {(200, REPLICA_IP)})
+
     def test_the_pod_monitor_finds_the_admin_port_of_the_programs_own_version(self):
         values = {"upstreams": ["orders:80"], "podMonitor": {"create": True}}
         rendered = self.helm("template", CHART, values=values).stdout
@@ -192,6 +205,9 @@ class Chart(ClusterTest):
                 (CHART, {"upstream": "orders:80"}, "upstream"),
                 (CHART, {"config": config, "upstreams": [9000]}, "does not go with config"),
                 (CHART, {"config": config, "port": 80}, "with the address 0.0.0.0:80,"),
+                (self.example(), {"seawall": {"upstreams": [8080]}}, "give Seawall another port"),
+                (self.example(), {"seawall": {"upstreams": ["h2c://localhost:9901"]}},
+                 "give Seawall another adminPort"),
                 (self.example(), {"seawall": {"upstreams": ["kubernetes://orders"]}},
                  "set serviceAccountName")):
             result = self.helm("template", chart, values=values)

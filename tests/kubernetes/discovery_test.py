@@ -137,6 +137,28 @@ class Discovery(ClusterTest):
         self.assertEqual(ask(proxy.admin_port, "/readyz")[0], 200)
         self.assertEqual(ask(proxy.port), (200, A))
 
+    def test_a_new_process_takes_over_only_once_it_has_listed_the_service(self):
+        start_replica(A, self.addCleanup)
+        self.add_slice("one", [endpoint(A)])
+        self.allow()
+        self.mount_credentials()
+        flags = ("proxy --listen 8080 --admin 9901 --upstream kubernetes://orders:http"
+                 " --control @seawall --take-over").split()
+        old = Proxy(flags, self.addCleanup, env=POD_ENVIRONMENT)
+        eventually(lambda: self.cluster.requests_of(self.namespace)[-1:] == ["watch"])
+        self.mount_credentials(token="expired")
+        with Load(old.port, READS_AND_WRITES) as load:
+            new = Process([os.environ["SEAWALL_PROGRAM"], *flags], self.addCleanup,
+                          env=POD_ENVIRONMENT)
+            new.says("401")
+            load.reaches(A)
+            self.assertIsNone(old.process.poll())
+            self.mount_credentials()
+            new.says("took over")
+            self.assertEqual(old.wait(), 0)
+            load.reaches(A)
+        self.assertEqual(load.lost, [])
+
     def test_a_missing_service_or_port_is_explained(self):
         proxy = self.start()
         proxy.says("has no EndpointSlice; check the Service's name and namespace")

@@ -130,6 +130,7 @@ class Load:
         self._over = True
         for client in self._clients:
             client.join()
+        print(f"requests: {self.served.total()} answered, {len(self.lost)} lost")
 
     def _send(self, method):
         connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=PATIENCE)

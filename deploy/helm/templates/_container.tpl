@@ -53,6 +53,7 @@ volumeMounts: {{- toYaml . | nindent 2 }}
 {{- if not .Values.upstreams -}}
 {{- fail "set upstreams, as in --set 'upstreams={kubernetes://orders:http}', or else config" -}}
 {{- end -}}
+{{- include "seawall.checkPorts" . -}}
 {{- if eq .Values.mode "outbound" -}}
 - --listen=127.0.0.1:{{ .Values.port }}
 - --trusted-peer=127.0.0.1
@@ -61,6 +62,9 @@ volumeMounts: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- range .Values.upstreams }}
 - {{ print "--upstream=" . | quote }}
+{{- end }}
+{{- with .Values.zone }}
+- {{ print "--zone=" . | quote }}
 {{- end }}
 {{- range .Values.trustedPeers }}
 - {{ print "--trusted-peer=" . | quote }}
@@ -102,12 +106,24 @@ volumeMounts: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
 
+{{/* A pod's containers share its ports, and many applications listen on Seawall's default. */}}
+{{- define "seawall.checkPorts" -}}
+{{- range $key := list "port" "adminPort" -}}
+{{- $port := get $.Values $key -}}
+{{- range $.Values.upstreams -}}
+{{- if regexMatch (print `^([a-z0-9]+://)?((localhost|127\.0\.0\.1|\[::1\]):)?` $port "$") (toString .) -}}
+{{- fail (print "the application and Seawall cannot both listen on " $port "; give Seawall another " $key) -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- end }}
+
 {{/* Refuses a `config` that the rest of the pod would not agree with. */}}
 {{- define "seawall.checkConfig" -}}
 {{- if ne .Values.mode "standalone" -}}
 {{- fail "config is for mode: standalone; a sidecar takes upstreams and extraArgs" -}}
 {{- end -}}
-{{- range list "upstreams" "deadline" "trustedPeers" "unguarded" -}}
+{{- range list "upstreams" "deadline" "zone" "trustedPeers" "unguarded" -}}
 {{- if get $.Values . -}}
 {{- fail (print . " does not go with config; move it into the configuration") -}}
 {{- end -}}

@@ -74,6 +74,7 @@ void write_commands(std::ostream& page, const CLI::App& parent, const std::strin
 std::string man_page(const CLI::App& program) {
   std::ostringstream page;
   page << R"(.TH SEAWALL 1 "" ")" << program.version() << R"(" "User Commands"
+.nr HY 0
 .nh
 .ad l
 .SH NAME
