@@ -15,6 +15,8 @@ constexpr double slow_factor = 4;
 constexpr Duration least_added_latency = 100ms;
 /// Ten minutes of readings, so that a gradual slowdown stands out too.
 constexpr int usual_readings = 600;
+/// Fewer than this do not show what is usual.
+constexpr int least_readings = 3;
 /// Three readings in a row. One pause of a garbage collector spoils two at most.
 constexpr Duration least_slowdown = 1500ms;
 /// Without further answers, nothing shows that it is still slow.
@@ -34,16 +36,21 @@ bool is_slow(Duration wait, Duration usual) {
 
 void Pace::add(const Reading& reading) {
   now_ = reading.at;
+  follow_load(reading);
   if (reading.latency) {
     follow_latency(std::max<Duration>(*reading.latency, 1us));
   }
-  follow_load(reading);
 }
 
 void Pace::follow_latency(Duration latency) {
   latency_ = latency;
   answered_at_ = now_;
-  if (const auto usual = usual_latency(); usual && is_slow(latency, *usual)) {
+  const auto usual = usual_latency();
+  const bool slow = usual && is_slow(latency, *usual);
+  if (!learned() && (slow || stall_)) {
+    // The quickest answers come first. Of long polls, they say nothing of the ones that still wait.
+    readings_ = 0;
+  } else if (slow) {
     slow_since_ = slow_since_.value_or(now_);
     if (now_ - *slow_since_ < longest_slowdown) {
       return;
@@ -71,6 +78,8 @@ void Pace::follow_load(const Reading& reading) {
 std::optional<Duration> Pace::usual_latency() const {
   return readings_ > 0 ? std::optional{engine::from_seconds(std::exp(log_usual_))} : std::nullopt;
 }
+
+bool Pace::learned() const { return readings_ >= least_readings; }
 
 std::optional<Pace::Slowdown> Pace::slowdown() const {
   if (!slow_since_ || answered_at_ - *slow_since_ < least_slowdown ||

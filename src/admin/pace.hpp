@@ -40,6 +40,8 @@ class Pace {
   void add(const Reading& reading);
 
   [[nodiscard]] std::optional<Duration> usual_latency() const;
+  /// False while the usual latency rests on too few answers, or only on the quickest.
+  [[nodiscard]] bool learned() const;
   /// These two are as of the last reading, and unset until the state has lasted.
   [[nodiscard]] std::optional<Slowdown> slowdown() const;
   [[nodiscard]] std::optional<Stall> stall() const;

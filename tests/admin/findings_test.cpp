@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "admin/findings/replicas.hpp"
 #include "admin/findings/words.hpp"
 #include "guard/traffic_meter.hpp"
 
@@ -80,6 +81,13 @@ class FindingsTest : public testing::Test {
     return lines;
   }
 
+  [[nodiscard]] Finding worst() const { return findings_in(history_).at(0); }
+
+  [[nodiscard]] std::string_view replica_state() const {
+    const UpstreamSnapshot& latest = history_.latest().upstreams.front();
+    return name_of(state_of(latest.replicas.front(), {latest, history_.of("app"), now_}));
+  }
+
   static inline const Error status_500{.outcome = Outcome::permanent, .server_fault = true};
   UpstreamSnapshot upstream{.name = "app"};
 
@@ -99,7 +107,63 @@ TEST_F(FindingsTest, LongPollsAreNoHangAndHideNone) {
   EXPECT_THAT(found(), ElementsAre("critical stalled GET /items"));
 }
 
+TEST_F(FindingsTest, LongPollsThatPileUpAfterAStartRaiseNoAlarm) {
+  // Two begin each second. Some are answered at once, and most after 25 s.
+  for (int second = 1; second <= 300; ++second) {
+    answer(items, 100, 10ms);
+    hold(polls, 2 * std::min(second, 25));
+    if (second > 25) {
+      answer(polls, 2, 25s);
+    } else if (second > 10 && second % 3 == 0) {
+      answer(polls, 1, 100ms);
+    }
+    tick();
+    ASSERT_THAT(found(), testing::Each("notice waiting GET /polls")) << second;
+  }
+  EXPECT_THAT(found(), IsEmpty());
+}
+
+TEST_F(FindingsTest, AnOperationThatNeverAnswersIsHungOnceItOutlastsALongPoll) {
+  hold(polls, 50);
+  run(60, [&] { answer(items, 100, 10ms); });
+  EXPECT_THAT(found(), ElementsAre("notice waiting GET /polls"));
+  run(62, [&] { answer(items, 100, 10ms); });
+  EXPECT_THAT(found(), ElementsAre("critical stalled GET /polls"));
+}
+
+TEST_F(FindingsTest, AnUpstreamThatIsSilentFromTheStartIsHung) {
+  hold(items, 50);
+  run(6, [] {});
+  EXPECT_THAT(found(), ElementsAre("critical stalled GET /items"));
+}
+
+TEST_F(FindingsTest, OneQuickAnswerIsNotWhatIsUsual) {
+  run(1, [&] { answer(polls, 1, 100ms); });
+  run(10, [&] { answer(polls, 1, 20s); });
+  EXPECT_THAT(found(), IsEmpty());
+}
+
+TEST_F(FindingsTest, AReplicaOnWhichEveryCallerGivesUpIsFailing) {
+  run(5, [&] { answer(items, 10, 10ms); });
+  run(5, [&] { fail(items, 10, {.reason = Reason::cancelled}, 1ms); });
+  EXPECT_EQ(replica_state(), "unknown");
+  run(5, [&] { fail(items, 10, {.reason = Reason::cancelled}, 10s); });
+  EXPECT_EQ(replica_state(), "failing");
+  EXPECT_TRUE(worst().outage);
+}
+
+TEST_F(FindingsTest, ALimitThatRefusesNothingIsNotCalledAnOverload) {
+  upstream.stats.under_pressure = true;
+  upstream.stats.operations[items].limit = 45;
+  run(5, [&] { answer(items, 10, 2s); });
+  EXPECT_EQ(worst().summary, "Concurrency is limited, and nothing is refused");
+  run(5, [&] { fail(items, 10, {.reason = Reason::shed}); });
+  EXPECT_EQ(worst().summary, "Overloaded");
+  EXPECT_EQ(worst().evidence.at(0), "Seawall refused 50 of its 50 requests in the last 5 s.");
+}
+
 TEST_F(FindingsTest, RequestsStuckAmongOthersThatAreAnsweredAreAHangUntilTheyEnd) {
+  run(3, [&] { answer(items, 1000, 10ms); });
   hold(items, 500);
   run(60, [&] { answer(items, 1000, 10ms); });
   EXPECT_THAT(found(), ElementsAre("critical stalled GET /items"));

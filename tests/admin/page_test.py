@@ -101,7 +101,7 @@ class ThirtyUpstreams(PageTest):
 
         def has_learned_latencies():
             learned = [each["name"] for each in fetch(proxy.url + "status")["upstreams"]
-                       if sum(operation["successes"] for operation in each["operations"]) >= 24]
+                       if sum(operation["successes"] for operation in each["operations"]) >= 40]
             assert set(cls.TROUBLED) <= set(learned), learned
             assert len(browser.select(".upstream:not(.critical)", "1")) == 30, browser.text("main")
         eventually(has_learned_latencies)
@@ -151,7 +151,7 @@ class ThirtyUpstreams(PageTest):
 
     def test_an_overload_names_the_operation_that_is_held_back(self):
         self.finds("overloaded", "shed",
-                   r"^critical Overloaded .* GET /overloaded/reports/\{\} .* Held to")
+                   r"^critical Overloaded .* GET /overloaded/reports/\{\} .* is held to")
         self.open_card("overloaded")
         self.shows(".operations", "reports.* limited to")
 
@@ -200,7 +200,7 @@ class ThirtyUpstreams(PageTest):
         self.assertFalse({"abandoned", "timeout", "server_error"} & set(found))
 
     def test_callers_who_give_up_on_a_hung_service_are(self):
-        self.finds("deserted", "abandoned", "^critical Answers so late that callers give up")
+        self.finds("deserted", "abandoned", "^critical No answer comes before callers give up")
 
     def test_timeouts_have_their_own_words_and_route(self):
         self.finds("timeouts", "timeout", "^critical Requests time out .* route /timeouts")

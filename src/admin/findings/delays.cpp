@@ -15,6 +15,15 @@ constexpr int critically_stuck = 10;
 /// Answers that take this long, and so many times the usual, are as bad as none to most callers.
 constexpr Duration critical_latency = std::chrono::seconds{1};
 constexpr int critical_slowdown = 10;
+/// Twice the longest of the common waits of a long poll.
+constexpr Duration longest_poll = std::chrono::minutes{2};
+constexpr std::string_view never_timed =
+    "The usual latency is not known yet, so these may be long polls.";
+
+/// Until its usual latency is known, only a silent upstream tells a hang from long polls.
+bool may_be_polling(const UpstreamView& upstream, const Pace& pace, const Pace::Stall& stall) {
+  return !pace.learned() && !upstream.history.hung() && upstream.now - stall.since < longest_poll;
+}
 
 /// Notes the injected delay, if that can account for much of `added`.
 void weigh_injected_delay(const UpstreamView& upstream, Duration added, Finding& finding) {
@@ -30,7 +39,7 @@ void find_stall(const UpstreamView& upstream, Findings& findings) {
   Finding finding{.cause = "stalled"};
   std::multimap<int, std::pair<const std::string*, const Pace*>, std::greater<>> stalled;
   for (const auto& [name, pace] : upstream.history.operations()) {
-    if (const auto stall = pace.stall()) {
+    if (const auto stall = pace.stall(); stall && !may_be_polling(upstream, pace, *stall)) {
       stalled.emplace(stall->in_flight, std::pair{&name, &pace});
     }
   }
@@ -46,7 +55,8 @@ void find_stall(const UpstreamView& upstream, Findings& findings) {
   // whole upstream is judged only where no operation is timed.
   const Pace& pace = stalled.empty() ? upstream.history.whole() : *stalled.begin()->second.second;
   const auto stall = pace.stall();
-  if (!stall || (stalled.empty() && !upstream.history.operations().empty())) {
+  if (!stall || may_be_polling(upstream, pace, *stall) ||
+      (stalled.empty() && !upstream.history.operations().empty())) {
     return;
   }
   stuck = stalled.empty() ? stall->in_flight : std::min(stuck, stats.in_flight);
@@ -66,9 +76,29 @@ void find_stall(const UpstreamView& upstream, Findings& findings) {
   }
   if (const auto usual = pace.usual_latency()) {
     finding.evidence.push_back(fmt::format("An answer usually takes {}.", words::time(*usual)));
+  } else {
+    finding.evidence.emplace_back(never_timed);
   }
   weigh_injected_delay(upstream, lasted, finding);
   findings.push_back(std::move(finding));
+}
+
+void find_possible_polls(const UpstreamView& upstream, Findings& findings) {
+  Finding finding{.cause = "waiting", .severity = Severity::notice};
+  int waiting = 0;
+  for (const auto& [name, pace] : upstream.history.operations()) {
+    if (const auto stall = pace.stall(); stall && may_be_polling(upstream, pace, *stall)) {
+      waiting += stall->in_flight;
+      if (finding.operations.size() < words::most_named && !name.empty()) {
+        finding.operations.push_back(name);
+      }
+    }
+  }
+  if (waiting > 0) {
+    finding.summary = fmt::format("No answer yet to {}", words::counted(waiting, "request"));
+    finding.evidence.emplace_back(never_timed);
+    findings.push_back(std::move(finding));
+  }
 }
 
 /// The slowest first.
@@ -120,6 +150,7 @@ void find_slowdown(const UpstreamView& upstream, Findings& findings) {
 
 void find_delays(const UpstreamView& upstream, Findings& findings) {
   find_stall(upstream, findings);
+  find_possible_polls(upstream, findings);
   find_slowdown(upstream, findings);
 }
 

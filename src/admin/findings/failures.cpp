@@ -92,6 +92,12 @@ std::optional<Duration> latency_to_expect(const UpstreamView& upstream) {
                            : latencies[latencies.size() / 2];
 }
 
+/// Of the callers who left. There must be some.
+Duration mean_wait(const Traffic& total) {
+  return std::chrono::microseconds{total.cancelled_microseconds /
+                                   count_of(total, FailureCause::hung_up)};
+}
+
 // Callers who leave are the upstream's doing only if it kept them waiting.
 void find_hang_ups(const UpstreamView& upstream, Findings& findings) {
   const Traffic& total = upstream.recent().total;
@@ -99,13 +105,14 @@ void find_hang_ups(const UpstreamView& upstream, Findings& findings) {
   if (!finding.share) {
     return;
   }
-  const Duration wait = std::chrono::microseconds{total.cancelled_microseconds /
-                                                  count_of(total, FailureCause::hung_up)};
+  const Duration wait = mean_wait(total);
   const auto usual = latency_to_expect(upstream);
-  if (usual ? is_slow(wait, *usual) : wait >= patient_wait) {
+  if (callers_give_up(upstream)) {
     finding = measure_loss(upstream, FailureCause::hung_up, Origin::upstream);
     finding.cause = "abandoned";
-    finding.summary = "Answers so late that callers give up";
+    finding.outage = finding.severity == Severity::critical && served(total) == 0;
+    finding.summary = finding.outage ? "No answer comes before callers give up"
+                                     : "Answers so late that callers give up";
   } else {
     finding.cause = "hung_up";
     finding.summary = "Callers hang up without waiting for the answer";
@@ -133,6 +140,15 @@ void find_hidden_failures(const Interval& recent, Findings& findings) {
 }
 
 }  // namespace
+
+bool callers_give_up(const UpstreamView& upstream) {
+  const Traffic& total = upstream.recent().total;
+  if (count_of(total, FailureCause::hung_up) == 0) {
+    return false;
+  }
+  const auto usual = latency_to_expect(upstream);
+  return usual ? is_slow(mean_wait(total), *usual) : mean_wait(total) >= patient_wait;
+}
 
 void find_failures(const UpstreamView& upstream, Findings& findings) {
   const auto find = [&](FailureCause cause, std::string_view name, std::string summary) {

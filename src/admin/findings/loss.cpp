@@ -139,8 +139,10 @@ Finding measure_loss(const UpstreamView& upstream, Ending ending, Origin origin)
   const std::uint64_t all = std::max(requests(recent.total), count);
   finding.per_second = per_second(count, recent.span);
   finding.share = share_of(count, all);
-  finding.evidence.push_back(fmt::format("{} of its {} in the last {}.", count,
-                                         words::counted(all, "request"), words::age(recent.span)));
+  finding.evidence.push_back(
+      fmt::format("{}{} of its {} in the last {}.",
+                  std::holds_alternative<Reason>(ending) ? "Seawall refused " : "", count,
+                  words::counted(all, "request"), words::age(recent.span)));
 
   const auto samples = samples_of(recent.total, ending);
   const double of_route = name_routes(upstream, ending, finding);

@@ -60,7 +60,8 @@ void name_restricted(const std::vector<const OperationStats*>& restricted, Reaso
   }
   const OperationStats& first = *restricted.front();
   if (reason == Reason::shed) {
-    finding.evidence.push_back(fmt::format("Held to {} at a time. The limit's last decision: {}.",
+    finding.evidence.push_back(fmt::format("{} to {} at a time. The limit's last decision: {}.",
+                                           first.name.empty() ? "Held" : first.name + " is held",
                                            words::counted(*first.limit, "request"),
                                            first.limit_cause));
   } else if (!first.refusal_cause.empty()) {
@@ -135,7 +136,10 @@ void find_refusal(const UpstreamView& upstream, Reason reason, Findings& finding
   }
   finding.severity = std::max(finding.severity, acting ? Severity::warning : Severity::notice);
   finding.cause = to_string(reason);
-  finding.summary = plain_words_for(reason);
+  // A limit also comes when an operation turns slow, which is no overload.
+  finding.summary = reason == Reason::shed && !finding.share
+                        ? "Concurrency is limited, and nothing is refused"
+                        : plain_words_for(reason);
   if (!restricted.empty()) {
     name_restricted(restricted, reason, finding);
   } else if (reason == Reason::shed && stats.limit) {

@@ -20,7 +20,8 @@ bool serves_nothing(const UpstreamView& upstream) {
   const std::uint64_t failed =
       total.failures + total.timeouts + count_of(total, FailureCause::too_many_requests);
   return upstream.history.hung() ||
-         (served(total) == 0 && failed > count_of(total, FailureCause::injected));
+         (served(total) == 0 &&
+          (failed > count_of(total, FailureCause::injected) || callers_give_up(upstream)));
 }
 
 void find_unhealthy(const UpstreamView& upstream, Findings& findings) {

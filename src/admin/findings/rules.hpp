@@ -20,6 +20,9 @@ struct UpstreamView {
   [[nodiscard]] const Interval& recent() const { return history.recent(); }
 };
 
+/// Whether callers have left lately because the upstream kept them waiting.
+[[nodiscard]] bool callers_give_up(const UpstreamView& upstream);
+
 void find_controls(const UpstreamView& upstream, Findings& findings);
 void find_delays(const UpstreamView& upstream, Findings& findings);
 void find_failures(const UpstreamView& upstream, Findings& findings);
