@@ -60,6 +60,8 @@ def decode(headers, body):
 
 
 def attributes(message):
+    keys = [each.key for each in message.attributes]
+    assert len(keys) == len(set(keys)), f"OTLP forbids a repeated key: {keys}"
     return {each.key: getattr(each.value, each.value.WhichOneof("value"))
             for each in message.attributes}
 
@@ -259,6 +261,21 @@ class Tracing(unittest.TestCase):
         attempt = self.spans.get(timeout=PATIENCE)
         self.assertEqual(attempt.parent_span_id, span.span_id)
         self.assert_has(attempt, {"http.response.status_code": 200})
+
+    def test_a_query_for_a_keys_status_is_a_get_and_no_retry(self):
+        self.start({"idempotency": {"status_query": "/status/{key}"}},
+                   top={"store": f"sqlite:{self.folder}/keys.db"})
+        for key in range(12):
+            self.answers = [502]
+            self.ask("/orders", {"Idempotency-Key": f"{key}"}, "POST")
+            self.next_request()
+        self.answers = [202]
+        for key in range(12):
+            self.ask("/orders", {"Idempotency-Key": f"{key}"}, "POST")
+            span, attempts = self.next_request()
+        self.assertEqual([each.name for each in attempts], ["GET /status/{}"])
+        self.assertEqual(span.name, "POST")
+        self.assert_has(span, {"seawall.retries": 0})
 
     def test_a_grpc_status_decides_whether_a_span_failed(self):
         def fail(request, context):

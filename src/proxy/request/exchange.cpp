@@ -351,7 +351,7 @@ void Exchange::send(engine::AttemptId attempt) {
       head, upstream, reuse_for(request_, upload_, plan, *upstream.pool));
   client_->note_attempt(plan.endpoint);
   if (trace_) {
-    trace_->note_sent(plan.traceparent, upstream.pool->member->endpoint, head.target);
+    trace_->note_sent(plan.traceparent, upstream.pool->member->endpoint, head);
   }
   if (upload_.complete()) {
     upload_.feed(&upstream, false);

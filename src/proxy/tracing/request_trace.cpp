@@ -21,6 +21,12 @@ std::string_view conventional_method(std::string_view method) {
   return found != known.end() ? *found : other_method;
 }
 
+void name_span(Span& span, std::string_view method, std::string_view route) {
+  span.add_text("http.request.method", method);
+  span.name = method == other_method ? "HTTP" : method;
+  span.name.append(route.empty() ? "" : " ").append(route);
+}
+
 /// A query often holds a secret.
 std::string_view without_query(std::string_view target) {
   return target.substr(0, target.find('?'));
@@ -53,8 +59,7 @@ RequestTrace::RequestTrace(SpanExporter& exporter, const http::ServerStream& cli
       wall_offset_(std::chrono::system_clock::now().time_since_epoch() -
                    std::chrono::steady_clock::now().time_since_epoch()),
       trace_(parent.trace),
-      method_(conventional_method(client.request().method)),
-      name_(method_ == other_method ? "HTTP" : method_) {
+      method_(conventional_method(client.request().method)) {
   const http::RequestHead& head = client.request();
   for (const http::Field& field : head.fields) {
     if (parent.span != 0 && http::same(field.name, tracestate_header)) {
@@ -76,24 +81,24 @@ RequestTrace::RequestTrace(SpanExporter& exporter, const http::ServerStream& cli
 }
 
 void RequestTrace::call_started(const CallStart& call) {
-  if (!server_) {
-    return;
+  call_route_ = call.operation.substr(std::min(call.operation.find('/'), call.operation.size()));
+  if (const bool status_query = call.operation.starts_with("GET ") && method_ != "GET";
+      !status_query) {
+    route_ = call_route_;
   }
-  server_->add_text("seawall.upstream", call.guard);
-  server_->add_text("seawall.criticality", to_string(call.criticality));
-  if (const std::size_t slash = call.operation.find('/'); slash != std::string_view::npos) {
-    const std::string_view path_template = call.operation.substr(slash);
-    server_->add_text("http.route", path_template);
-    name_.resize(std::min(name_.find(' '), name_.size()));
-    name_.append(" ").append(path_template);
+  if (calls_++ == 0 && server_) {
+    server_->add_text("seawall.upstream", call.guard);
+    server_->add_text("seawall.criticality", to_string(call.criticality));
   }
 }
 
 std::string_view RequestTrace::attempt_started(const AttemptStart& attempt) {
-  OpenAttempt& open = attempts_.emplace_back(OpenAttempt{
-      .index = attempt.index, .span = start_span(Span::Kind::client, server_id_, attempt.at)});
-  if (started_ > 0) {
-    open.span.add_number("http.request.resend_count", started_);
+  OpenAttempt& open = attempts_.emplace_back(
+      OpenAttempt{.index = attempt.index,
+                  .span = start_span(Span::Kind::client, server_id_, attempt.at),
+                  .method = method_});
+  if (attempt.index > 0) {
+    open.span.add_number("http.request.resend_count", attempt.index);
     ++(attempt.kind == AttemptKind::hedge ? hedges_ : retries_);
   }
   ++started_;
@@ -103,14 +108,15 @@ std::string_view RequestTrace::attempt_started(const AttemptStart& attempt) {
 }
 
 void RequestTrace::note_sent(std::string_view traceparent, const Endpoint& endpoint,
-                             std::string_view target) {
+                             const http::RequestHead& head) {
   OpenAttempt& open = attempt_with(traceparent);
+  open.method = conventional_method(head.method);
   const bool socket_file = !endpoint.settings.path.empty();
   open.host = socket_file ? endpoint.settings.path : endpoint.address.ip();
   open.port = endpoint.address.port();
   open.url.assign(endpoint.settings.scheme == config::Scheme::https ? "https://" : "http://")
       .append(socket_file ? endpoint.authority : endpoint.name)
-      .append(without_query(target));
+      .append(without_query(head.target));
 }
 
 void RequestTrace::note_answer(std::string_view traceparent, const http::ResponseHead& head) {
@@ -134,19 +140,16 @@ void RequestTrace::attempt_ended(const AttemptEnd& attempt) {
   } else if (verdict && verdict->outcome != Outcome::success) {
     span.fail(to_string(verdict->outcome));
   }
-  span.name = name_;
+  name_span(span, open->method, call_route_);
   span.end = wall_time(attempt.at);
   exporter_.add(std::move(span));
   attempts_.erase(open);
 }
 
 void RequestTrace::call_ended(const CallEnd& call) {
-  if (server_) {
-    server_->add_milliseconds("seawall.queued_ms", call.queued);
-    server_->add_text("seawall.would_refuse",
-                      call.would_refuse ? to_string(*call.would_refuse) : "");
-    reason_ = call.error != nullptr ? to_string(call.error->reason) : "";
-  }
+  queued_ = queued_.value_or(Duration{}) + call.queued;
+  would_refuse_ = would_refuse_ ? would_refuse_ : call.would_refuse;
+  reason_ = call.error != nullptr ? to_string(call.error->reason) : "";
 }
 
 void RequestTrace::note_refusal(std::string_view reason) { reason_ = reason; }
@@ -165,6 +168,11 @@ void RequestTrace::end(std::string_view cut_by, TimePoint now) {
   SEAWALL_CHECK(server_.has_value());
   Span span = *std::exchange(server_, std::nullopt);
   statuses_.add_to(span);
+  span.add_text("http.route", route_);
+  if (queued_) {
+    span.add_milliseconds("seawall.queued_ms", *queued_);
+  }
+  span.add_text("seawall.would_refuse", would_refuse_ ? to_string(*would_refuse_) : "");
   span.add_text("seawall.reason", reason_);
   span.add_text("seawall.cut_by", cut_by);
   span.add_number("seawall.attempts", started_);
@@ -177,20 +185,18 @@ void RequestTrace::end(std::string_view cut_by, TimePoint now) {
   } else if (cut_by == "upstream") {
     span.fail("response_cut");
   }
-  span.name = name_;
+  name_span(span, method_, route_);
   span.end = wall_time(now);
   exporter_.add(std::move(span));
 }
 
 Span RequestTrace::start_span(Span::Kind kind, SpanId parent, TimePoint now) {
-  Span span{.trace = trace_,
-            .id = random_.next() | 1,
-            .parent = parent,
-            .trace_state = trace_state_,
-            .kind = kind,
-            .start = wall_time(now)};
-  span.add_text("http.request.method", method_);
-  return span;
+  return {.trace = trace_,
+          .id = random_.next() | 1,
+          .parent = parent,
+          .trace_state = trace_state_,
+          .kind = kind,
+          .start = wall_time(now)};
 }
 
 RequestTrace::OpenAttempt& RequestTrace::attempt_with(std::string_view traceparent) {

@@ -18,6 +18,7 @@ namespace seawall::proxy {
 
 /// The engine tells it of the call, and the request's stream and exchange add what is HTTP's. Each
 /// span is exported when it ends. The attempt of a keyed request may end after the request has.
+/// Such a request may also make several calls in turn, of which some are queries for its status.
 class RequestTrace final : public CallObserver {
  public:
   /// Null if the request is not sampled.
@@ -32,7 +33,8 @@ class RequestTrace final : public CallObserver {
   [[nodiscard]] TraceId id() const noexcept { return trace_; }
 
   // Of the attempt that has this `traceparent`.
-  void note_sent(std::string_view traceparent, const Endpoint& endpoint, std::string_view target);
+  void note_sent(std::string_view traceparent, const Endpoint& endpoint,
+                 const http::RequestHead& head);
   void note_answer(std::string_view traceparent, const http::ResponseHead& head);
 
   // Of the response to the client.
@@ -56,6 +58,7 @@ class RequestTrace final : public CallObserver {
     int index = 0;
     std::string traceparent{};
     Span span{};
+    std::string_view method{};
     std::string url{};
     std::string host{};
     std::uint16_t port = 0;
@@ -78,8 +81,9 @@ class RequestTrace final : public CallObserver {
   const TraceId trace_;
   std::string trace_state_;
   std::string_view method_;
-  /// Of all the spans.
-  std::string name_;
+  /// The path templates of the request and of the latest call. Empty until they are learned.
+  std::string route_;
+  std::string call_route_;
   SpanId server_id_ = 0;
   /// Unset once it has been exported.
   std::optional<Span> server_;
@@ -88,6 +92,10 @@ class RequestTrace final : public CallObserver {
   std::string reason_;
   /// A list, because the engine keeps views of their text.
   std::list<OpenAttempt> attempts_;
+  /// Of all the calls. Unset until one has ended.
+  std::optional<Duration> queued_;
+  std::optional<Reason> would_refuse_;
+  int calls_ = 0;
   int started_ = 0;
   int retries_ = 0;
   int hedges_ = 0;
