@@ -33,7 +33,8 @@ void drop_unanswerable_load(rehearsal::Scenario& scenario) {
     };
     const rehearsal::ServiceSpec& service = scenario.services[index];
     if (service.unknown_workers && std::erase_if(scenario.load, reaches_it) > 0) {
-      std::cerr << "note: " << rehearsal::describe_unknown_workers(service) << '\n';
+      std::cerr << "note: " << rehearsal::describe_unknown_workers(service)
+                << ". Its load is left out\n";
     }
   }
 }

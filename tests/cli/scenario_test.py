@@ -138,6 +138,14 @@ class FromALog(WithFolder):
         self.assertEqual(status, 3)
         self.assertIn("the capacity of default is unknown", out)
 
+    def test_what_if_says_whose_load_it_leaves_out(self):
+        log = sorted(logged("/items/{}", 10, upstream="shop") + logged("/vat", 20, upstream="tax"))
+        scenario = self.file("two.yaml", self.scenario(log, "--workers", "shop=2"))
+        status, out, err = seawall("what-if", scenario, "--json")
+        self.assertEqual(status, 0)
+        self.assertRegex(err, "capacity of tax is unknown.* left out")
+        self.assertAlmostEqual(json.loads(out)["headroom"][0]["rate"], 10, delta=1)
+
     def test_a_flag_gives_the_capacity_and_what_if_finds_it_again(self):
         self.assertIn("workers: 5\n", self.scenario(SHOP, "--workers", 5))
         scenario = self.file("shop.yaml", self.scenario(SHOP, "--capacity", "140/s"))

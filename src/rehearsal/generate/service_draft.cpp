@@ -77,43 +77,35 @@ OperationWorkload merged(std::span<const OperationWorkload> operations) {
   return all;
 }
 
-double usual_wait_with(const ServiceDraft& service, double workers) {
+std::vector<OperationWorkload> queueing_in(const ServiceDraft& service) {
   std::vector<OperationWorkload> queueing;
   for (const OperationDraft& operation : service.operations) {
     if (operation.seen.holds_worker) {
       queueing.push_back(operation.seen);
     }
   }
-  return wait_within_latencies(queueing, workers * service.seen.replicas);
+  return queueing;
 }
 
 /// Takes the wait for a worker off each latency, and multiplies what is left by `factor`.
-void set_workers(ServiceDraft& service, double workers, double factor = 1) {
-  const double wait = usual_wait_with(service, workers);
-  service.workers = static_cast<int>(workers);
+void set_workers(ServiceDraft& service, const WorkerFit& fit, double factor = 1) {
+  service.workers = static_cast<int>(std::min(fit.workers, most_drafted_workers));
   for (OperationDraft& operation : service.operations) {
     if (operation.seen.holds_worker) {
-      operation.seen = without_wait(std::move(operation.seen), wait);
+      operation.seen = without_wait(std::move(operation.seen), fit.wait);
       operation.seen.work_seconds *= factor;
     }
   }
 }
 
-/// Finds the workers with which a replica does `most`. Fewer workers mean that more of each latency
-/// was waiting, which means fewer workers again, so it takes a few rounds. If whole workers miss by
-/// over `tolerance`, the work makes up for that.
+/// Finds the workers with which a replica does `most`. If whole workers miss by over `tolerance`,
+/// the work makes up for that.
 void size_workers(ServiceDraft& service, const workload::Capacity& most, double tolerance) {
-  const auto whole = [](double it) {
-    return std::clamp(std::round(it), 1.0, most_drafted_workers);
-  };
-  double workers = HUGE_VAL;
-  double needed = most.busy_workers;
-  while (whole(needed) < workers) {
-    workers = whole(needed);
-    needed = most.busy_workers - most.answers * usual_wait_with(service, workers);
-  }
+  const WorkerFit fit = fit_workers(queueing_in(service), service.seen.replicas, most);
+  const double workers = std::min(fit.workers, most_drafted_workers);
+  const double needed = most.busy_workers - most.answers * fit.wait;
   const bool close = needed <= 0 || std::abs(workers - needed) <= tolerance * needed;
-  set_workers(service, workers, close ? 1 : workers / needed);
+  set_workers(service, fit, close ? 1 : workers / needed);
 }
 
 }  // namespace
@@ -132,7 +124,9 @@ ServiceDraft draft_service(workload::UpstreamWorkload seen, const DraftSettings&
     service.operations.push_back(draft_operation(std::move(operation), service.seen, settings));
   }
   if (settings.given.workers) {
-    set_workers(service, *settings.given.workers);
+    const double workers = *settings.given.workers;
+    set_workers(service, {workers, wait_within_latencies(queueing_in(service),
+                                                         workers * service.seen.replicas)});
   } else if (settings.given.rate) {
     const double answers = *settings.given.rate / service.seen.replicas;
     const double work = busy_workers(service.operations) / total_rate(service.operations);

@@ -18,6 +18,12 @@ constexpr double most_wait_in_gaps = 4;
 /// The spread of work alone, where waiting hides it. It is a scenario's default.
 constexpr double hidden_spread = 0.3;
 constexpr int wait_bisections = 20;
+constexpr int waits_tried = 50;
+/// The usual errors, in logarithms, of a capacity that is measured and of a wait that is expected.
+constexpr double capacity_error = 0.05;
+constexpr double wait_error = 0.6;
+/// Added to both sides when waits are compared, as a share of the mean latency.
+constexpr double unfelt_wait_share = 0.05;
 
 double geometric_work(const OperationWorkload& operation) {
   return operation.work_seconds * std::exp(-operation.spread * operation.spread / 2);
@@ -26,6 +32,11 @@ double geometric_work(const OperationWorkload& operation) {
 double most_wait_of(const OperationWorkload& operation) {
   return std::min(most_waiting_share * operation.work_seconds,
                   most_wait_in_gaps * (operation.work_seconds - geometric_work(operation)));
+}
+
+/// The busiest operation has been timed best.
+double most_wait_among(std::span<const OperationWorkload> operations) {
+  return most_wait_of(*std::ranges::max_element(operations, {}, &OperationWorkload::rate));
 }
 
 /// The Allen-Cunneen approximation for an M/G/c queue, if each latency includes `wait`.
@@ -54,14 +65,38 @@ double wait_within_latencies(std::span<const OperationWorkload> operations, doub
   if (operations.empty() || workers > most_queueing_workers) {
     return 0;
   }
-  // The busiest operation has been timed best.
   double low = 0;
-  double high = most_wait_of(*std::ranges::max_element(operations, {}, &OperationWorkload::rate));
+  double high = most_wait_among(operations);
   for (int step = 0; step < wait_bisections; ++step) {
     const double middle = (low + high) / 2;
     (queueing_wait(operations, workers, middle) > middle ? low : high) = middle;
   }
   return low;
+}
+
+WorkerFit fit_workers(std::span<const OperationWorkload> operations, int replicas,
+                      const workload::Capacity& most) {
+  WorkerFit best{.workers = std::max(std::round(most.busy_workers), 1.0)};
+  if (operations.empty() || best.workers * replicas > most_queueing_workers) {
+    return best;
+  }
+  const double unfelt = unfelt_wait_share * most.busy_workers / most.answers;
+  double least_misfit = HUGE_VAL;
+  for (int workers = 1; workers < most.busy_workers + 1; ++workers) {
+    for (int step = 0; step <= waits_tried; ++step) {
+      const double wait = most_wait_among(operations) * step / waits_tried;
+      const double needed = std::max(most.busy_workers - most.answers * wait, 0.0);
+      const double expected = queueing_wait(operations, workers * replicas, wait);
+      const double misfit =
+          std::hypot(std::log(needed / workers) / capacity_error,
+                     std::log((wait + unfelt) / (expected + unfelt)) / wait_error);
+      if (misfit < least_misfit) {
+        least_misfit = misfit;
+        best = {static_cast<double>(workers), wait};
+      }
+    }
+  }
+  return best;
 }
 
 OperationWorkload without_wait(OperationWorkload operation, double wait) {
