@@ -13,6 +13,11 @@
 
 namespace seawall {
 
+namespace detail {
+/// In the metrics of the operation that `error` came from.
+void count_fallback(const Error& error) noexcept;
+}  // namespace detail
+
 /// Where a value came from.
 enum class Source : std::uint8_t {
   live,        ///< The call itself.
@@ -93,7 +98,9 @@ Served<T> fall_back(Served<T> served, Substitute&& substitute) {
       return std::forward<Substitute>(substitute);
     }
   };
-  return {make(), served.error(), Source::substitute};
+  T value = make();
+  detail::count_fallback(served.error());
+  return {std::move(value), served.error(), Source::substitute};
 }
 
 template <class T, class Substitute = T>
@@ -157,6 +164,9 @@ class LastGood {
     });
     const auto* value = static_cast<const T*>(answer.value.get());
     if (answer.error && value != nullptr) {
+      if (own) {
+        detail::count_fallback(*answer.error);
+      }
       return {*value, *answer.error, Source::stale, answer.age};
     }
     if (own) {

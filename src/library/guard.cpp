@@ -4,6 +4,7 @@
 #include "library/access.hpp"
 #include "library/call_deadline.hpp"
 #include "library/driver.hpp"
+#include "library/origin.hpp"
 
 namespace seawall {
 namespace {
@@ -24,9 +25,9 @@ std::shared_ptr<engine::Route> make_first_route(const GuardOptions& options) {
 Operation::Operation(std::shared_ptr<engine::Route> route, Clock clock)
     : route_(std::move(route)),
       clock_(std::move(clock)),
-      origin_(std::make_shared<detail::Origin>(
-          detail::Origin{.guard = route_->dependency().options()->name,
-                         .operation = std::string{route_->name()}})) {}
+      origin_(std::make_shared<library::RouteOrigin>(library::RouteOrigin{
+          {.guard = route_->dependency().options()->name, .operation = std::string{route_->name()}},
+          route_})) {}
 
 detail::Ending Operation::run(const CallOptions& options,
                               Verdict (*attempt_once)(void*, const Attempt&), void* target) const {

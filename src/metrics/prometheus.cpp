@@ -58,8 +58,7 @@ constexpr auto cause_names =
                                      "too_many_requests", "timeout", "injected", "hung_up"});
 static_assert(cause_names.size() == engine::failure_causes);
 
-void add_route(Exposition& out, const Labels& route, const engine::Traffic& traffic,
-               bool has_fallbacks) {
+void add_route(Exposition& out, const Labels& route, const engine::Traffic& traffic) {
   for (const auto& [outcome, count] : outcomes_of(traffic)) {
     out.counter("seawall_requests_total", "Requests, by how they ended.",
                 route.with("outcome", outcome), count);
@@ -72,10 +71,8 @@ void add_route(Exposition& out, const Labels& route, const engine::Traffic& traf
     out.counter("seawall_failures_total", "Requests that were admitted and came to nothing.",
                 route.with("cause", cause_names[index]), traffic.causes[index]);
   }
-  if (has_fallbacks) {
-    out.counter("seawall_fallbacks_total", "Errors that a fallback stood in for.", route,
-                traffic.fallbacks);
-  }
+  out.counter("seawall_fallbacks_total", "Errors that a fallback stood in for.", route,
+              traffic.fallbacks);
   out.histogram("seawall_request_duration_seconds",
                 "Time to the outcome, with queueing and retries, of requests not refused.", route,
                 traffic.latencies);
@@ -185,7 +182,7 @@ class Scrape {
                     label("upstream", upstream.name)
                         .with("listener", name.listener)
                         .with("route", name.route),
-                    traffic, snapshot_.proxy);
+                    traffic);
         });
       }
       for (const auto& operation : merged_by_name(upstream.stats.operations)) {

@@ -53,7 +53,7 @@ struct Snapshot {
   std::string name{};
   bool ready = false;
   bool controls = false;
-  /// False for a program that uses the library. It has no rejections, and counts no fallbacks.
+  /// False for a program that uses the library. It has no rejections.
   bool proxy = false;
   ProcessStats process_stats{};
   Rejections rejections{};

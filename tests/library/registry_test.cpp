@@ -7,6 +7,7 @@
 
 #include <gmock/gmock.h>
 
+#include <seawall/fallback.hpp>
 #include <seawall/registry.hpp>
 
 namespace seawall {
@@ -72,6 +73,21 @@ TEST_F(Registered, EachOperationCountsItsOwnEndingsAndLatencies) {
     EXPECT_THAT(text, HasSubstr(series + "\n"));
   }
   EXPECT_THAT(text, Not(HasSubstr("seawall_connections")));
+}
+
+TEST_F(Registered, AFallbackCountsOnceForTheOperationThatFailed) {
+  const Operation prices = shop.operation({.name = "prices"});
+  const LastGood<int> last{{.clock = clock}};
+  const auto down = []() -> int { throw std::runtime_error{"down"}; };
+  EXPECT_EQ(*fall_back(last.call("a", prices, [] { return 1; }), 7), 1);
+  EXPECT_EQ(*fall_back(last.call("a", prices, down, {.repeatable = true}), 7), 1);
+  EXPECT_EQ(*fall_back(prices.call(down), 7), 7);
+  EXPECT_THAT(
+      registry.metrics(),
+      HasSubstr(R"(seawall_fallbacks_total{upstream="shop",listener="",route="prices"} 2)"));
+
+  Result<int> outlived = Guard{}.call(down);
+  EXPECT_EQ(*fall_back(std::move(outlived), 7), 7);
 }
 
 TEST_F(Registered, ALatencyIncludesRetries) {
