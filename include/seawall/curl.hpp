@@ -25,6 +25,9 @@ struct CurlReply {
   HttpHeaders headers{};
   /// What the reply means to a guard.
   Verdict verdict{};
+  /// The server did not act on the request and asks for it again, as with a 401 or a 429. False
+  /// after a redirect, or with a `Seawall-Outcome`, since an earlier step may have had an effect.
+  bool asks_again = false;
 
   /// The value of the first header of that name, in any case. Empty if there is none.
   [[nodiscard]] std::string_view header(std::string_view name) const noexcept;

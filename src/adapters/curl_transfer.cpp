@@ -10,6 +10,7 @@
 
 #include "adapters/fields.hpp"
 #include "base/time.hpp"
+#include "wire/asks_again.hpp"
 #include "wire/http.hpp"
 
 namespace seawall::adapters {
@@ -185,6 +186,9 @@ CurlReply Transfer::finish(CURLcode code) {
                   .body = std::move(body_),
                   .headers = headers_of(handle_)};
   reply.verdict = verdict_on(reply);
+  reply.asks_again = engine::asks_again(reply.status) &&
+                     info<long>(handle_, CURLINFO_REDIRECT_COUNT) == 0 &&
+                     reply.header(engine::header::outcome).empty();
   return reply;
 }
 

@@ -200,6 +200,21 @@ TEST_F(Curl, RepliesAreJudgedByStatusAndHeaders) {
   EXPECT_EQ(verdict_on(std::string{hang_up}).outcome, Outcome::transient);
 }
 
+TEST_F(Curl, AReplyAsksAgainOnlyIfNothingCanHaveRun) {
+  const auto asks_again = [&](const Server& server) {
+    const auto reply = curl_perform(guard, handle(), {.url = server.url()});
+    return reply.returned() != nullptr && reply.returned()->asks_again;
+  };
+  EXPECT_TRUE(asks_again(serve({response(429)})));
+  EXPECT_TRUE(asks_again(serve({response(401)})));
+  EXPECT_FALSE(asks_again(serve({response(402)})));
+  EXPECT_FALSE(asks_again(serve({response(429, "", "Seawall-Outcome: unknown\r\n")})));
+  curl_easy_setopt(handle(), CURLOPT_FOLLOWLOCATION, 1L);
+  Server& moved = serve({response(303, "", "Location: /receipt\r\n"), response(429)});
+  EXPECT_FALSE(asks_again(moved));
+  EXPECT_EQ(moved.requests().size(), 2U);
+}
+
 TEST_F(Curl, AThirdPartyIsToldNothing) {
   Server& server = serve({response(200)});
   EXPECT_TRUE(curl_perform(guard, handle(), {.url = server.url(), .external = true}));

@@ -146,6 +146,38 @@ TEST_F(InARequest, AGuardedCallThatIsRefusedAfterOneThatRanLeavesTheKeyUnknown) 
   EXPECT_EQ(run_once(store, {"k"}, {charge_twice})->status, KeyStatus::unknown);
 }
 
+struct Reply {
+  std::string body{};
+  Verdict verdict{.outcome = Outcome::permanent};
+  bool asks_again = true;
+};
+
+TEST_F(InARequest, AReplyThatAsksForTheRequestAgainFreesTheKey) {
+  const auto charge = [&] { return working.call([] { return Reply{}; }); };
+  const Once limited = *run_once(store, {"k"}, {charge});
+  EXPECT_EQ(limited.status, KeyStatus::not_done);
+  EXPECT_FALSE(limited.error.value_or(Error{.may_have_run = true}).outcome_unknown());
+  EXPECT_EQ(run_once(store, {"k"}, pays)->status, KeyStatus::ran);
+}
+
+TEST_F(InARequest, AReplyThatAsksAgainSaysNothingOfEarlierAttemptsAndCalls) {
+  const auto charge = [&] { return working.call([] { return Reply{}; }); };
+  const auto after_a_write = [&] {
+    working.call([] {}).value();
+    return charge();
+  };
+  const auto after_a_lost_attempt = [&] {
+    int sent = 0;
+    const auto send = [&] { return ++sent == 1 ? throw std::runtime_error{"reset"} : Reply{}; };
+    return working.call(send, {.repeatable = true});
+  };
+  const auto declined = [&] { return working.call([] { return Reply{.asks_again = false}; }); };
+  EXPECT_EQ(run_once(store, {"a"}, {after_a_write})->status, KeyStatus::unknown);
+  EXPECT_EQ(run_once(store, {"b"}, {after_a_lost_attempt})->status, KeyStatus::unknown);
+  EXPECT_EQ(run_once(store, {"c"}, {declined})->status, KeyStatus::unknown);
+  EXPECT_EQ(run_once(store, {"c"}, {pays.perform, charge})->status, KeyStatus::unknown);
+}
+
 TEST_F(InARequest, NothingIsDoneForARequestThatIsOver) {
   std::stop_source cancelled;
   cancelled.request_stop();

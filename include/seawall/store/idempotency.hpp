@@ -79,6 +79,9 @@ struct Finding {
   Finding(const Result<T>& call) : kind(call.ok() ? Kind::happened : Kind::unknown) {
     if (!call.ok()) {
       error = call.error();
+      if constexpr (requires { call.returned()->asks_again; }) {
+        asked_again = call.returned() != nullptr && call.returned()->asks_again;
+      }
     } else if constexpr (std::convertible_to<T, std::string_view>) {
       result = std::string_view{*call};
     } else if constexpr (requires { std::string_view{call->body}; }) {
@@ -101,13 +104,16 @@ struct Finding {
   std::string result{};
   /// That of a guarded call that failed.
   std::optional<Error> error{};
+  /// That call's reply says that it was not acted on, as `CurlReply::asks_again` does.
+  bool asked_again = false;
 };
 
 struct Effect {
   /// Makes the effect happen. It may return a guarded call's `Result`. An exception passes through,
   /// and leaves the outcome unknown. But a guard's error, returned or thrown, whose `may_have_run`
   /// is false frees the key, unless an earlier guarded call that is not repeatable made an attempt.
-  /// So let no unguarded effect come before a guarded call.
+  /// So let no unguarded effect come before a guarded call. A returned failure whose reply
+  /// `asks_again` frees the key on the same terms.
   std::function<Finding()> perform{};
   /// Finds out what became of an attempt whose outcome is unknown; after `did_not_happen`,
   /// `perform` runs again. Where the other side deduplicates by the same key, it can repeat the

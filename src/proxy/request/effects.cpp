@@ -1,18 +1,15 @@
 #include "proxy/request/effects.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "config/routes.hpp"
 #include "proxy/request/grpc.hpp"
+#include "wire/asks_again.hpp"
 
 namespace seawall::proxy {
 namespace {
 
 namespace header = engine::header;
-
-/// Each asks for the same request again: elsewhere, later, or with credentials.
-constexpr std::array asks_again{307, 308, 401, 407, 408, 421, 425, 426, 428, 429, 511};
 
 /// OAuth challenges with a 400 or a 403 too. Any other `WWW-Authenticate` beside those may be the
 /// last step of Negotiate, on the answer to a request that ran.
@@ -32,7 +29,7 @@ bool proves_nothing_ran(const FinalStatus& answer, const config::Idempotency& se
     return engine::parse_count(http::find(answer.fields, header::grpc_pushback).value_or(""), 1)
         .has_value();
   }
-  return is_oauth_challenge(answer) || std::ranges::count(asks_again, answer.code) > 0;
+  return is_oauth_challenge(answer) || engine::asks_again(answer.code);
 }
 
 int status_like(engine::GrpcCode code) {

@@ -79,6 +79,13 @@ Answer<void> write_or_keep(Backend& backend, std::vector<KeyStep> writes, TimePo
   return uncommitted(written.error());
 }
 
+/// Whether the call ended with the reply to the only attempt that was sent. A call that is not
+/// repeatable is tried again only after an attempt that was not sent.
+bool ended_at_first_answer(const Error& error) {
+  return error.outcome == Outcome::permanent && !error.exception &&
+         (!error.repeatable || error.attempts == 1);
+}
+
 /// A claim on a key that has been committed, or may have been.
 class HeldKey {
  public:
@@ -112,6 +119,9 @@ class HeldKey {
     const library::EffectWatch watch;
     try {
       Finding finding = function();
+      if (finding.asked_again && finding.error && ended_at_first_answer(*finding.error)) {
+        finding.error->may_have_run = false;
+      }
       if (finding.error && watch.nothing_ran(std::make_exception_ptr(CallFailed{*finding.error}))) {
         finding.kind = Finding::Kind::did_not_happen;
       }
