@@ -1,4 +1,6 @@
 // Errors as text, and as exceptions.
+#include <algorithm>
+
 #include <seawall/outcome.hpp>
 #include <seawall/result.hpp>
 
@@ -62,6 +64,10 @@ std::string Error::message() const {
   if (exception) {
     text += ": " + describe(exception);
   }
+  // An exception's text may quote a peer, who must not be able to begin a line of the log.
+  const auto is_control = [](unsigned char byte) { return byte < ' ' || byte == '\x7f'; };
+  std::ranges::replace_if(text, is_control, ' ');
+  text.erase(text.find_last_not_of(' ') + 1);
   return text;
 }
 

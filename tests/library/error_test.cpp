@@ -28,6 +28,12 @@ TEST(ErrorMessage, NamesTheGuardTheOperationAndTheStatusAndOutlivesThem) {
             "attempt, may have run");
 }
 
+TEST(ErrorMessage, IsOneLineWhateverWasThrown) {
+  const auto fail = [] { throw std::runtime_error{"ERROR: café\nDETAIL:\x1bnone\r\n"}; };
+  EXPECT_EQ(Guard{}.call(fail).error().message(),
+            "failed (transient) after 1 attempt, may have run: ERROR: café DETAIL: none");
+}
+
 TEST(ErrorMessage, NamesTheGuardThatRefusedAPermit) {
   const Guard guard{{.name = "shop"}};
   EXPECT_EQ(guard.try_acquire({.deadline = 0s}).error().message(),
