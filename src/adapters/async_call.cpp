@@ -146,11 +146,12 @@ void AsyncCall::describe(std::size_t slot, DetachedAttempt& detached) {
 
 void AsyncCall::attempt_ended(std::size_t slot, const Verdict& verdict) {
   read_clock();
-  // What fails once the caller has left may have failed because of that, so `next` cancels it.
-  if (verdict.outcome == Outcome::success || !state_->cancelled()) {
-    state_->call->attempt_ended(static_cast<engine::AttemptId>(slot), {.verdict = verdict},
-                                state_->now);
+  // What fails once the caller has left may have failed because of that, so its verdict is unread.
+  if (verdict.outcome != Outcome::success && state_->cancelled()) {
+    state_->call->cancel(state_->now);
   }
+  state_->call->attempt_ended(static_cast<engine::AttemptId>(slot), {.verdict = verdict},
+                              state_->now);
 }
 
 const SharedClassifiers& AsyncCall::classifiers() const noexcept {

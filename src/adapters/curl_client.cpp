@@ -87,7 +87,7 @@ class MultiLoop {
     if (room_ == 0) {
       lock.unlock();
       exchange->done({.code = CURLE_ABORTED_BY_CALLBACK,
-                      .verdict = {.outcome = Outcome::ignored,
+                      .verdict = {.outcome = Outcome::not_sent,
                                   .reason = Reason::bulkhead_full,
                                   .cause = "the CurlClient has max_transfers under way"}});
       return;

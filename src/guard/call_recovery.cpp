@@ -36,12 +36,16 @@ void Call::fail(AttemptId id, const Report& report, bool answered, TimePoint now
   if (verdict.outcome == Outcome::transient && ran_out_of_time(attempts_[id], now)) {
     verdict.outcome = Outcome::timeout;
   }
+  error_.may_have_run = error_.may_have_run || verdict.outcome != Outcome::not_sent;
+  // The caller's own client had no room, which says nothing about the dependency.
+  if (verdict.outcome == Outcome::not_sent && verdict.reason == Reason::bulkhead_full) {
+    verdict.outcome = Outcome::ignored;
+  }
   answered_ = answered;
   error_.reason = verdict.outcome == Outcome::timeout ? Reason::timeout : verdict.reason;
   error_.outcome = verdict.outcome;
   error_.server_fault = verdict.server_fault;
   error_.retry_after = verdict.retry_after;
-  error_.may_have_run = error_.may_have_run || verdict.outcome != Outcome::not_sent;
 
   tried_.set_unreached(verdict.outcome == Outcome::not_sent && !report.stale_connection);
 

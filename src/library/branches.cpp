@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <exception>
 #include <stdexcept>
 
 #include <seawall/detail/branches.hpp>
@@ -40,8 +41,18 @@ BranchRole Branches::role(bool optional) const {
 }
 
 Result<void> Branches::collect() {
+  // A substitute that throws must not make a later `wait` forget the other calls.
+  std::exception_ptr thrown;
   for (const auto& [branch, optional, repeatable] : std::exchange(entries_, {})) {
-    const Error* error = branch->collect();
+    const Error* error = nullptr;
+    try {
+      error = branch->collect();
+    } catch (...) {
+      thrown = std::current_exception();
+      if (!thrown) {
+        throw;  // Not a C++ exception: the thread is being cancelled.
+      }
+    }
     wrote_ = wrote_ || (!repeatable && (error == nullptr || error->may_have_run));
     // The calls that were cancelled are the effect of the failure, and not its cause.
     if (error != nullptr && !optional &&
@@ -49,6 +60,9 @@ Result<void> Branches::collect() {
          (failure_->reason == Reason::cancelled && error->reason != Reason::cancelled))) {
       failure_ = *error;
     }
+  }
+  if (thrown) {
+    std::rethrow_exception(thrown);
   }
   if (!failure_) {
     return {};

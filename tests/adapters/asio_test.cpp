@@ -301,6 +301,20 @@ TEST_F(Asio, AShortDeadlineIsKeptOnALaneThatLastHadALongOne) {
   EXPECT_FALSE(result->ok());
 }
 
+TEST_F(Asio, AnAttemptThatFailsAsItsParentIsStoppedIsCancelledAndFreesItsSlot) {
+  const Guard guard = guard_with({.concurrency = {.limit = 1}});
+  std::stop_source stop;
+  const Function stopped_meanwhile = [&stop](const Attempt&) {
+    stop.request_stop();
+    return fail();
+  };
+  const auto& result =
+      start(guard, stopped_meanwhile, {.parent = Context{.stop = stop.get_token()}});
+  ASSERT_EQ(reason(result), Reason::cancelled);
+  EXPECT_TRUE(result->error().outcome_unknown());
+  EXPECT_EQ(value(start(guard, prompt())), 1);
+}
+
 class AsioFanOut : public Asio {
  protected:
   /// Runs `fan.wait()` until the loop has nothing to do.
@@ -457,6 +471,33 @@ TEST(AsioThreads, EveryCallEndsOnceAndNoSlotLeaksAmidTimeoutsHedgesAndStops) {
   }
   EXPECT_EQ(permits.size(), limit + 1);
   EXPECT_FALSE(permits.back());
+}
+
+awaitable<int> dawdle_and_fail(const Attempt& attempt) {
+  co_await dawdle(attempt);
+  co_return co_await fail();
+}
+
+awaitable<void> fail_together(Guard guard, std::atomic<int>& failures) {
+  for (int i = 0; i < 20; ++i) {
+    CoFanOut fan{co_await asio::this_coro::executor};
+    for (int call = 0; call < 4; ++call) {
+      fan.required(guard, Function{dawdle_and_fail});
+    }
+    const Result<void> done = co_await fan.wait();
+    failures += !done && done.error().reason == Reason::failed ? 1 : 0;
+  }
+}
+
+TEST(AsioThreads, RequiredCallsMayFailAtTheSameMoment) {
+  const Guard guard{{.breaker = off, .concurrency = off}};
+  std::atomic<int> failures = 0;
+  asio::thread_pool threads{4};
+  for (int i = 0; i < 10; ++i) {
+    asio::co_spawn(threads.get_executor(), fail_together(guard, failures), asio::detached);
+  }
+  threads.join();
+  EXPECT_EQ(failures, 200);
 }
 
 awaitable<void> fan_out_repeatedly(Guard guard, std::atomic<int>& orders) {

@@ -185,7 +185,10 @@ TEST_F(CurlClientTest, OneTransferTooManyIsRefusedAndTheLastHandleCancelsTheRest
         {.url = url_of(silent.origin)});
     first = begin(ask, Attempt{});
     silent.asked.wait();
-    EXPECT_EQ(guard.call(ask).error().reason, Reason::bulkhead_full);
+    const Error refusal = guard.call(ask).error();
+    EXPECT_EQ(refusal.reason, Reason::bulkhead_full);
+    EXPECT_EQ(refusal.outcome, Outcome::ignored);
+    EXPECT_FALSE(refusal.outcome_unknown());
   }
   EXPECT_EQ(first.get().code, CURLE_ABORTED_BY_CALLBACK);
   silent.left.wait();

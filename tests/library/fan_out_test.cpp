@@ -129,6 +129,15 @@ TEST_F(FanOutTest, ARefusalDoesNotHideAWriteThatWasCancelledBesideIt) {
   EXPECT_TRUE(error.outcome_unknown());
 }
 
+TEST_F(FanOutTest, ASubstituteThatThrowsDoesNotHideARequiredFailure) {
+  FanOut fan{pool};
+  fan.optional(coupons, broken, broken);
+  const auto needed = fan.required(stock, broken);
+  EXPECT_THROW((void)fan.wait(), std::runtime_error);
+  EXPECT_FALSE(needed.result());
+  EXPECT_FALSE(fan.wait());
+}
+
 TEST_F(FanOutTest, OneDeadlineCoversEveryStage) {
   const UntilStopped slow;
   FanOut fan{pool, {.deadline = 300ms}};
