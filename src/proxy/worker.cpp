@@ -44,6 +44,7 @@ http::Limits for_overflow(http::Limits limits) {
 bool admit_alike(const Listener& one, const Listener& other) {
   return one.config.trusted_peers == other.config.trusted_peers &&
          one.config.client_address_header == other.config.client_address_header &&
+         one.config.request_start_header == other.config.request_start_header &&
          one.config.proxy_protocol == other.config.proxy_protocol &&
          one.config.outbound == other.config.outbound &&
          net::TlsServer::admit_alike(one.config.tls.get(), other.config.tls.get());
@@ -272,28 +273,30 @@ void Worker::route(http::ServerStream& client, const ConnectionGroup& group) {
   const http::RequestHead& head = client.request();
   const Match match =
       active.listener != nullptr ? active.listener->router.match(head, target_) : Match{};
-  const Route* route = match.route ? active.listener->routes[*match.route].get() : nullptr;
   auto trace = shared_.spans != nullptr
                    ? RequestTrace::begin(*shared_.spans, client, context_.random, loop_.now())
                    : nullptr;
-  http::ServerStream& stream = tap(client, route, trace);
-  const bool keyed = route != nullptr && concerns_keys(head, *route);
-  const Earlier earlier = keyed ? Earlier::may_have_run : Earlier::none;
   if (!match.route) {
-    context_.reject(stream, match.ambiguous ? ambiguous_route : no_route);
-  } else if (const Problem* ceiling = ceiling_in_way(group); ceiling && route->config.guarded) {
+    context_.reject(tap(client, nullptr, trace), match.ambiguous ? ambiguous_route : no_route);
+    return;
+  }
+  const std::size_t index = *match.route;
+  const Route& route = *active.listener->routes[index];
+  http::ServerStream& stream = tap(client, &route, trace);
+  const bool keyed = concerns_keys(head, route);
+  const Earlier earlier = keyed ? Earlier::may_have_run : Earlier::none;
+  if (const Problem* ceiling = ceiling_in_way(group); ceiling && route.config.guarded) {
     context_.shed(stream, *ceiling, earlier);
   } else if (is_looping(head)) {
     context_.reject(stream, looping, {}, earlier);
-  } else if (repeats_a_key(head, *route)) {
+  } else if (repeats_a_key(head, route)) {
     context_.reject(stream, repeated_key, {}, earlier);
   } else if (keyed) {
-    keyed_.add(context_, shared_.stores, keyed_, active.hold(*match.route))
+    keyed_.add(context_, shared_.stores, keyed_, active.hold(index))
         .begin(stream, match.target, std::move(trace));
     watch_for_lag();
   } else if (forwards_left(head) != 0) {
-    exchanges_.reuse(context_).begin(stream, active.hold(*match.route), match.target,
-                                     std::move(trace));
+    exchanges_.reuse(context_).begin(stream, active.hold(index), match.target, std::move(trace));
     watch_for_lag();
   } else if (head.method == "TRACE") {
     context_.reject(stream, no_trace);

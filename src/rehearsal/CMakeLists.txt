@@ -2,9 +2,10 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-seawall_layer(rehearsal STATIC SOURCES ${sources} USES seawall_engine seawall_config)
+seawall_layer(rehearsal STATIC SOURCES ${sources}
+  USES seawall_engine seawall_config seawall_http seawall_proxy)
 target_link_libraries(seawall_rehearsal PRIVATE
-  seawall_charts seawall_http seawall_process seawall_proxy fmt::fmt nlohmann_json::nlohmann_json)
+  seawall_charts seawall_process fmt::fmt nlohmann_json::nlohmann_json)
 
 # Reading a file or printing a result once gains nothing from more, and compiles slowly with it.
 file(GLOB once CONFIGURE_DEPENDS scenario/read_*.cpp scenario/load.cpp verdict/print*.cpp

@@ -27,17 +27,21 @@ struct Span {
   /// Keeps a client from making spans large. Longer texts are cut.
   static constexpr std::size_t longest_text = 1024;
 
+  Attribute::Value& add(std::string_view key) {
+    attributes.emplace_back().key = key;
+    return attributes.back().value;
+  }
   /// Leaves out what is empty.
   void add_text(std::string_view key, std::string_view text) {
     if (!text.empty()) {
-      attributes.push_back({key, std::string{text.substr(0, longest_text)}});
+      add(key).emplace<std::string>(text.substr(0, longest_text));
     }
   }
   void add_number(std::string_view key, std::int64_t number) {
-    attributes.push_back({key, number});
+    add(key).emplace<std::int64_t>(number);
   }
   void add_milliseconds(std::string_view key, std::chrono::duration<double, std::milli> time) {
-    attributes.push_back({key, time.count()});
+    add(key).emplace<double>(time.count());
   }
   void fail(std::string_view error_type) {
     failed = true;
