@@ -2,13 +2,15 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 namespace seawall::proxy {
 namespace {
 
 /// Long enough for a queue to build up unmistaken, and short enough to follow a drifting clock.
 constexpr std::chrono::seconds skew_period{30};
-/// Refusals empty a queue. Requests that stay too late for longer show that a clock was set.
+/// Refusals empty a queue. More late requests than this, over a longer time, show another clock.
+constexpr std::uint64_t most_late_requests = 10;
 constexpr std::chrono::seconds longest_lateness{1};
 /// Forgetting a peer costs no more than to overlook the wait of its next request.
 constexpr std::size_t most_front_proxies = 4096;
@@ -39,35 +41,37 @@ std::optional<std::chrono::system_clock::time_point> parse_request_start(
   return std::nullopt;
 }
 
+Duration QueueTimes::LeastAge::excess_of(Duration age, TimePoint now) {
+  if (now - period_began_ >= skew_period) {
+    least_before_ = std::exchange(least_, age);
+    period_began_ = now;
+  }
+  least_ = std::min(least_, age);
+  return age - std::min(least_, least_before_);
+}
+
 Duration QueueTimes::wait_of(const net::Ip& peer, Duration age, Duration allowed, TimePoint now) {
   // Otherwise one time from the future would make all other requests look late.
   age = std::max(age, Duration::zero());
-  const Skew fresh{.least = age, .least_before = age, .period_began = now};
-
-  if (skews_.size() >= most_front_proxies && !skews_.contains(peer)) {
-    skews_.clear();
+  if (peers_.size() >= most_front_proxies && !peers_.contains(peer)) {
+    peers_.clear();
   }
-  Skew& skew = skews_.try_emplace(peer, fresh).first->second;
-  if (now - skew.period_began >= skew_period) {
-    skew.least_before = skew.least;
-    skew.least = age;
-    skew.period_began = now;
+  auto& [ages, late] = peers_.try_emplace(peer, PeerClock{{age, now}}).first->second;
+  const Duration wait = ages.excess_of(age, now);
+  if (wait < allowed) {
+    // A queue also has waits that are nearly too long. A clock that is far out does not.
+    if (wait >= allowed / 2) {
+      late.reset();
+    }
+    return wait;
   }
-  skew.least = std::min(skew.least, age);
-  const Duration wait = age - std::min(skew.least, skew.least_before);
-
-  if (wait < skew.late_by) {
-    skew.late_since.reset();
+  if (!late || now - late->last >= skew_period) {
+    late = LateRun{.ages = {age, now}, .first = now, .last = now};
   }
-  if (skew.late_since && now - *skew.late_since >= longest_lateness) {
-    skew = fresh;
-    return Duration::zero();
-  }
-  if (!skew.late_since && wait >= allowed) {
-    skew.late_since = now;
-    skew.late_by = allowed;
-  }
-  return wait;
+  late->last = now;
+  const Duration by_own_clock = late->ages.excess_of(age, now);
+  const bool lasts = ++late->requests > most_late_requests && now - late->first >= longest_lateness;
+  return lasts ? by_own_clock : wait;
 }
 
 }  // namespace seawall::proxy

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string_view>
@@ -29,17 +30,35 @@ class QueueTimes {
                                  TimePoint now);
 
  private:
-  struct Skew {
-    /// The least ages of the present period and of the one before.
-    Duration least{};
-    Duration least_before{};
-    TimePoint period_began{};
-    /// Every request since then has waited for `late_by` or more.
-    std::optional<TimePoint> late_since{};
-    Duration late_by{};
+  /// The least age of the present period and of the one before.
+  class LeastAge {
+   public:
+    LeastAge(Duration age, TimePoint now) : least_(age), least_before_(age), period_began_(now) {}
+
+    /// Takes note of `age`, and returns by how much it exceeds the least.
+    Duration excess_of(Duration age, TimePoint now);
+
+   private:
+    Duration least_;
+    Duration least_before_;
+    TimePoint period_began_;
   };
 
-  std::map<net::Ip, Skew> skews_;
+  /// Requests that are too late, with no sign of a queue. If they keep coming, they have a clock of
+  /// their own: the peer's has been set, or its address is that of several machines.
+  struct LateRun {
+    LeastAge ages;
+    TimePoint first;
+    TimePoint last;
+    std::uint64_t requests = 0;
+  };
+
+  struct PeerClock {
+    LeastAge ages;
+    std::optional<LateRun> late{};
+  };
+
+  std::map<net::Ip, PeerClock> peers_;
 };
 
 }  // namespace seawall::proxy

@@ -28,9 +28,10 @@ TEST(RequestStart, WhatIsNoPlausibleTimeIsAbsent) {
 
 class QueueTime : public testing::Test {
  protected:
-  /// Of a request that comes `later` than the last, and that may wait for 2 s.
-  Duration wait_of(Duration age, Duration later = 10ms, std::uint8_t peer = 0) {
-    return times_.wait_of({peer}, age, 2s, now_ += later);
+  /// Of a request that comes `later` than the last.
+  Duration wait_of(Duration age, Duration later = 10ms, std::uint8_t peer = 0,
+                   Duration allowed = 2s) {
+    return times_.wait_of({peer}, age, allowed, now_ += later);
   }
 
  private:
@@ -64,17 +65,42 @@ TEST_F(QueueTime, AStallDoesNotEraseWhatWasLearnedBeforeIt) {
   EXPECT_EQ(wait_of(5min, 5min), 5min);
 }
 
-TEST_F(QueueTime, LateRequestsAmongPromptOnesStayLate) {
+TEST_F(QueueTime, AnOccasionalLateRequestStaysLate) {
   for (int i = 0; i < 100; ++i) {
-    ASSERT_EQ(wait_of(0s, 1s), 0s);
+    ASSERT_EQ(wait_of(0s, 30s), 0s);
     ASSERT_EQ(wait_of(3s, 1s), 3s);
+  }
+}
+
+TEST_F(QueueTime, AQueueThatHoversAtTheDeadlineGoesOnBeingRefused) {
+  wait_of(0s);
+  for (int i = 0; i < 100; ++i) {
+    ASSERT_EQ(wait_of(2100ms, 100ms), 2100ms);
+    ASSERT_EQ(wait_of(1900ms, 100ms), 1900ms);
+  }
+}
+
+TEST_F(QueueTime, ASecondClockBehindOneAddressCostsTenRequests) {
+  for (int i = 0; i < 1000; ++i) {
+    ASSERT_EQ(wait_of(0s, 100ms), 0s);
+    ASSERT_EQ(wait_of(3s, 100ms), i < 10 ? 3s : 0s) << i;
+  }
+}
+
+TEST_F(QueueTime, ACallerWithAShortTimeoutHidesNoWaitOfTheOthers) {
+  wait_of(0s);
+  for (int i = 0; i < 100; ++i) {
+    wait_of(800ms, 100ms, 0, 500ms);
+    ASSERT_EQ(wait_of(800ms, 100ms), 800ms);
   }
 }
 
 TEST_F(QueueTime, AClockThatIsSetBackStopsCostingRequestsAfterASecond) {
   wait_of(0s);
-  EXPECT_EQ(wait_of(1min), 1min);
-  EXPECT_EQ(wait_of(1min, 1s), 0s);
+  for (int i = 0; i < 100; ++i) {
+    ASSERT_EQ(wait_of(1min), 1min);
+  }
+  EXPECT_EQ(wait_of(1min), 0s);
   EXPECT_EQ(wait_of(1min + 50ms), 50ms);
 }
 
