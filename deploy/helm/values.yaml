@@ -24,7 +24,8 @@ observe: false
 deadline: ""
 # Prefer the pods of a Service that are in this zone. As in any value, ${NAME} is taken from env.
 zone: ""
-# The networks of the proxies in front, such as the ingress controller's pods.
+# The networks of the proxies in front, such as the ingress controller's pods. They must remove a
+# client's Seawall-* headers: see docs/recipes/README.md.
 trustedPeers: []
 # Path prefixes that are never refused, such as that of the application's probes.
 unguarded: []

@@ -112,6 +112,14 @@ class Chart(ClusterTest):
         self.run_container(template["spec"], template["spec"]["containers"][0])
         self.assertEqual(self.ask_service("edge-seawall", template), (200, REPLICA_IP))
 
+    def test_a_change_to_the_configuration_replaces_the_pods(self):
+        values = manual_block("config:")
+        before = self.install(CHART, values, "edge-seawall")
+        values["config"]["mistake"] = 1
+        self.assertEqual(self.helm("upgrade", "edge", CHART, values=values).returncode, 0)
+        self.assertNotEqual(self.call("GET", "Deployment", "/edge-seawall")["spec"]["template"],
+                            before)
+
     def test_a_sidecar_starts_before_its_application_and_drains_from_pre_stop(self):
         template = self.install(self.example(), {"seawall": {"drain": NO_DELAY}}, "shop")
         self.assert_drains(template)

@@ -56,7 +56,7 @@ volumeMounts: {{- toYaml . | nindent 2 }}
 {{- include "seawall.checkPorts" . -}}
 {{- if eq .Values.mode "outbound" -}}
 - --listen=127.0.0.1:{{ .Values.port }}
-- --trusted-peer=127.0.0.1
+- --outbound
 {{- else -}}
 - {{ print "--listen=" .Values.bindAddress ":" .Values.port | quote }}
 {{- end }}

@@ -18,6 +18,10 @@ spec:
         {{- include "seawall.podLabels" . | nindent 8 }}
       annotations:
         {{- mergeOverwrite (include "seawall.podAnnotations" . | fromYaml) .Values.podAnnotations | toYaml | nindent 8 }}
+        {{- with .Values.config }}
+        {{- /* A rollout stops at the first pod that refuses the file. A reload would fail unseen. */}}
+        checksum/config: {{ toYaml . | sha256sum | quote }}
+        {{- end }}
     spec:
       serviceAccountName: {{ include "seawall.serviceAccountName" . | quote }}
       automountServiceAccountToken: {{ ne (include "seawall.watchedNamespaces" .) "" }}
