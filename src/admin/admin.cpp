@@ -17,7 +17,7 @@ class ProxySubject final : public Subject {
     const auto topology = proxy_.topology();
     Snapshot snapshot{.at = now,
                       .name = topology->config.name,
-                      .ready = proxy_.ready(),
+                      .readiness = readiness(),
                       .controls = !topology->config.admin.token.empty(),
                       .proxy = true,
                       .process_stats = proxy_.process_stats(),
@@ -34,7 +34,7 @@ class ProxySubject final : public Subject {
     return snapshot;
   }
 
-  [[nodiscard]] bool ready() const override { return proxy_.ready(); }
+  [[nodiscard]] metrics::Readiness readiness() const override { return proxy_.readiness(); }
 
   [[nodiscard]] std::string token() const override { return proxy_.topology()->config.admin.token; }
 

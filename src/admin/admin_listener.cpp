@@ -50,12 +50,14 @@ class ProgramSubject final : public admin::Subject {
 
   [[nodiscard]] admin::Snapshot snapshot(TimePoint now) const override {
     admin::Snapshot snapshot = library::RegistryState::of(registry_).snapshot(now);
-    snapshot.ready = ready();
+    snapshot.readiness = readiness();
     snapshot.controls = !token().empty();
     return snapshot;
   }
 
-  [[nodiscard]] bool ready() const override { return ready_; }
+  [[nodiscard]] metrics::Readiness readiness() const override {
+    return ready_ ? metrics::Readiness::ready : metrics::Readiness::not_ready;
+  }
 
   [[nodiscard]] std::string token() const override {
     const std::string set = own_token_.empty() && settings_ ? settings_->admin().token : own_token_;

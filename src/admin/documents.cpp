@@ -141,7 +141,7 @@ Json json_of(const Snapshot& snapshot) {
   const ProcessStats& process_stats = snapshot.process_stats;
   return {{"name", snapshot.name},
           {"version", SEAWALL_VERSION},
-          {"ready", snapshot.ready},
+          {"ready", snapshot.ready()},
           {"controls", snapshot.controls},
           {"connections", process_stats.connections},
           {"connections_ceiling", process_stats.most_connections},

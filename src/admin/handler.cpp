@@ -95,8 +95,10 @@ AdminReply AdminHandler::show(std::string_view target) const {
     return {.type = plain, .body = "ok\n"};
   }
   if (path == "/readyz") {
-    return subject_.ready() ? AdminReply{200, plain, "ready\n"}
-                            : AdminReply{503, plain, "draining\n"};
+    const metrics::Readiness readiness = subject_.readiness();
+    return {.status = readiness == metrics::Readiness::ready ? 200 : 503,
+            .type = plain,
+            .body = std::string{name_of(readiness)} + '\n'};
   }
   if (path == "/metrics") {
     return {.type = Registry::metrics_type,

@@ -164,7 +164,7 @@ AdminReply overview_document(const History& history) {
        // Differs after a restart. It is text, because JavaScript would round such a number.
        {"run", std::to_string(history.started().time_since_epoch().count())},
        {"uptime", since_start(history, latest.at)},
-       {"ready", latest.ready},
+       {"readiness", name_of(latest.readiness)},
        {"proxy", latest.proxy},
        {"connections", latest.process_stats.connections},
        {"memory_bytes", latest.process_stats.memory},

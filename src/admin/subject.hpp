@@ -34,7 +34,7 @@ class Subject {
   virtual ~Subject() = default;
 
   [[nodiscard]] virtual Snapshot snapshot(TimePoint now) const = 0;
-  [[nodiscard]] virtual bool ready() const = 0;
+  [[nodiscard]] virtual metrics::Readiness readiness() const = 0;
   /// Empty while the controls are off.
   [[nodiscard]] virtual std::string token() const = 0;
   [[nodiscard]] virtual std::vector<ControlledUpstream> upstreams() const = 0;

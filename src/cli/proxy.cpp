@@ -121,8 +121,11 @@ class ProxyProcess final : private net::Watcher {
     const auto open_socket = [this](const net::Address& address, std::optional<mode_t> mode) {
       return sockets_.open(address, mode);
     };
+    const auto told_to_stop = [] {
+      return Signals::is_pending(SIGINT) || Signals::is_pending(SIGTERM);
+    };
     proxy_.emplace(config, proxy::Logging::on,
-                   proxy::Handover{open_socket, sockets_.has_predecessor()});
+                   proxy::Handover{open_socket, sockets_.has_predecessor(), told_to_stop});
     if (config.admin.address) {
       admin_.emplace(*proxy_, *config.admin.address, admin_socket);
     }

@@ -22,6 +22,7 @@ struct ProxyFlags {
   std::vector<std::string> trusted_peers;
   std::optional<std::string> client_address_header;
   bool proxy_protocol = false;
+  bool outbound = false;
 
   /// These override the file.
   std::optional<std::string> name;

@@ -102,6 +102,7 @@ config::Config from_flags(const ProxyFlags& flags) {
     }
   }
   auto config = config::single_service(listen, std::move(replicas));
+  config.listeners.front().outbound = flags.outbound;
   describe_front_proxies(config.listeners.front(), flags);
   add_unguarded_routes(config.listeners.front(), flags);
   auto& guard = config.upstreams.front().guard;

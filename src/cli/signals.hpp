@@ -27,6 +27,13 @@ class Signals {
     return sigtimedwait(&caught_, details, &span);
   }
 
+  /// Whether `number` has come, and waits for `next`.
+  [[nodiscard]] static bool is_pending(int number) {
+    sigset_t pending{};
+    sigpending(&pending);
+    return sigismember(&pending, number) == 1;
+  }
+
   /// Is readable when `next` has one of those caught so far. The caller closes it.
   [[nodiscard]] int open_descriptor() const {
     return signalfd(-1, &caught_, SFD_NONBLOCK | SFD_CLOEXEC);

@@ -178,6 +178,8 @@ struct Listener {
   /// The one header in which trusted peers name the client, or empty for none. Unset, it is the
   /// first of the usual ones that a request has, or none with `proxy_protocol`.
   std::optional<std::string> client_address_header{};
+  /// Where they say when a request reached them, or empty for nowhere.
+  std::string request_start_header = "X-Request-Start";
   /// Every connection must come from a trusted peer, and begin with a PROXY protocol header.
   bool proxy_protocol = false;
   std::vector<Route> routes{};

@@ -266,9 +266,10 @@ Reader into_networks(std::optional<std::vector<std::string>>& field) {
   };
 }
 
-Reader into_client_address_header(Listener& listener) {
-  return [&listener](const Setting& setting) {
-    listener.client_address_header = setting.is_off() ? "" : parse_token(setting.text());
+/// For a header that only trusted peers may set. `off` leaves the name empty.
+Reader into_peers_header(auto& name, const Listener& listener) {
+  return [&name, &listener](const Setting& setting) {
+    name = setting.is_off() ? "" : parse_token(setting.text());
     if (!setting.is_off() && !trusts_anybody(listener) && setting.sound()) {
       throw BadValue{R"(is believed only from "trusted_peers"; list the front proxy there)"};
     }
@@ -343,7 +344,8 @@ Reader into_listeners(std::vector<Listener>& listeners, const std::vector<Upstre
           {"socket_mode", into_socket_mode(listener)},
           {"outbound", into(listener.outbound)},
           {"trusted_peers", into_networks(listener.trusted_peers)},
-          {"client_address_header", into_client_address_header(listener)},
+          {"client_address_header", into_peers_header(listener.client_address_header, listener)},
+          {"request_start_header", into_peers_header(listener.request_start_header, listener)},
           {"proxy_protocol", into_proxy_protocol(listener)},
           required("routes", into_routes(listener, upstreams, index)),
       });

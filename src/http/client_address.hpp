@@ -17,6 +17,8 @@ struct FrontProxies {
   /// Only the first of these that a request has is read. A proxy writes one such header, and passes
   /// on whatever its client put in the others.
   std::vector<std::string> headers{};
+  /// Says when a request reached them. Empty if none does.
+  std::string start_header{};
 };
 
 /// Each proxy adds its own peer at the right-hand end of the header. So this reads from there, and

@@ -88,7 +88,7 @@ void RegistryState::count_reload(bool succeeded) {
 }
 
 metrics::Snapshot RegistryState::snapshot(TimePoint now) const {
-  metrics::Snapshot snapshot{.at = now, .name = name_, .ready = true};
+  metrics::Snapshot snapshot{.at = now, .name = name_};
   for (const auto& [name, guard] : guards()) {
     snapshot.upstreams.push_back(snapshot_of(name, guard));
   }

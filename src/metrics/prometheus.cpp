@@ -16,7 +16,7 @@ Labels label(std::string_view name, std::string_view value) { return Labels{}.wi
 void add_process(Exposition& out, const Snapshot& snapshot) {
   const ProcessStats& process_stats = snapshot.process_stats;
   out.gauge("seawall_build_info", "Always 1.", label("version", SEAWALL_VERSION), 1);
-  out.gauge("seawall_ready", "1 while /readyz answers 200.", {}, snapshot.ready);
+  out.gauge("seawall_ready", "1 while /readyz answers 200.", {}, snapshot.ready());
   for (const auto& [outcome, count] :
        {std::pair{"success", process_stats.reloads}, {"failed", process_stats.failed_reloads}}) {
     out.counter("seawall_reloads_total", "Reloads of the file.", label("outcome", outcome), count);

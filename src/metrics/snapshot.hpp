@@ -48,10 +48,24 @@ struct UpstreamSnapshot {
   std::map<engine::OperationId, std::string> operation_names{};
 };
 
+enum class Readiness : std::uint8_t {
+  ready,
+  starting,   ///< A proxy that has yet to find its Kubernetes Services.
+  draining,   ///< A proxy that was told to stop.
+  not_ready,  ///< A program that says so.
+};
+
+[[nodiscard]] constexpr std::string_view name_of(Readiness readiness) {
+  constexpr std::array<std::string_view, 4> names{"ready", "starting", "draining", "not ready"};
+  return names.at(static_cast<std::size_t>(readiness));
+}
+
 struct Snapshot {
+  [[nodiscard]] bool ready() const { return readiness == Readiness::ready; }
+
   TimePoint at{};
   std::string name{};
-  bool ready = false;
+  Readiness readiness = Readiness::ready;
   bool controls = false;
   /// False for a program that uses the library. It has no rejections.
   bool proxy = false;

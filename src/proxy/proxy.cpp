@@ -34,7 +34,7 @@ constexpr std::size_t connections_per_idle_close = 50;
 constexpr std::chrono::milliseconds between_idle_closes{50};
 constexpr std::chrono::milliseconds between_looks{5};
 /// How long a proxy that replaces another waits for its Kubernetes Services to be listed.
-constexpr std::chrono::seconds listing_patience{30};
+constexpr std::chrono::seconds discovery_patience{30};
 
 /// Once a process has threads, each doubling of its descriptor table stalls the one that caused it
 /// for many milliseconds, just as a surge begins. Using one high number now grows it in advance.
@@ -114,7 +114,7 @@ class Proxy::State {
     put_into_effect(topology);
     discovery_->follow(*topology);
     if (handover.has_predecessor) {
-      await_listing();
+      await_replicas(handover.called_off);
     }
     housekeeper_.follow(topology);
     monitor_ = std::make_unique<Monitor>(housekeeper_.loop(), log, access_log_, resources_, loads);
@@ -221,9 +221,12 @@ class Proxy::State {
            listeners_->connections(Direction::outbound);
   }
 
-  [[nodiscard]] bool starting() const { return !discovery_->ready(); }
-
-  [[nodiscard]] bool ready() const { return (!draining_ || has_successor) && !starting(); }
+  [[nodiscard]] metrics::Readiness readiness() const {
+    if (draining_ && !has_successor) {
+      return metrics::Readiness::draining;
+    }
+    return discovery_->ready() ? metrics::Readiness::ready : metrics::Readiness::starting;
+  }
 
   [[nodiscard]] bool responds() {
     std::size_t none = 0;
@@ -238,11 +241,13 @@ class Proxy::State {
   std::atomic<bool> has_successor = false;
 
  private:
-  void await_listing() const {
-    wait_until(steady_clock::now() + listing_patience, {}, [this] { return !starting(); });
-    if (starting()) {
-      throw std::runtime_error{
-          "cannot list the Kubernetes Services, so the running proxy keeps its sockets"};
+  void await_replicas(const std::function<bool()>& called_off) const {
+    wait_until(steady_clock::now() + discovery_patience, {},
+               [&] { return discovery_->informed() || called_off(); });
+    if (called_off() || !discovery_->informed()) {
+      throw std::runtime_error{fmt::format(
+          "{}, so the running proxy keeps its sockets",
+          called_off() ? "told to stop" : "cannot find the replicas through DNS or Kubernetes")};
     }
   }
 
@@ -434,8 +439,7 @@ void Proxy::note_successor() { state_->has_successor = true; }
 bool Proxy::responds() { return state_->responds(); }
 std::shared_ptr<const Topology> Proxy::topology() const { return state_->topology(); }
 ProcessStats Proxy::process_stats() const { return state_->process_stats(); }
-bool Proxy::ready() const { return state_->ready(); }
-bool Proxy::starting() const { return state_->starting(); }
+metrics::Readiness Proxy::readiness() const { return state_->readiness(); }
 std::size_t Proxy::connections() const { return state_->connections(); }
 std::vector<std::uint16_t> Proxy::ports() const { return state_->ports(); }
 EventLog& Proxy::log() const { return state_->log; }

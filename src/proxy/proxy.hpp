@@ -9,6 +9,7 @@
 
 #include "config/config.hpp"
 #include "metrics/process_stats.hpp"
+#include "metrics/snapshot.hpp"
 #include "net/listening_socket.hpp"
 
 namespace seawall::proxy {
@@ -25,9 +26,11 @@ enum class Logging : std::uint8_t { on, off };
 struct Handover {
   /// If empty, each socket is bound afresh.
   net::OpenSocket open_socket{};
-  /// Another proxy serves on these sockets meanwhile. So this one accepts nothing while it is
-  /// `starting`, and does not start if that lasts too long.
+  /// Another proxy serves on these sockets meanwhile. So this one accepts nothing until it knows
+  /// its replicas, and does not start if that takes too long.
   bool has_predecessor = false;
+  /// Is asked during that wait, and at its end. If it says yes, the proxy does not start.
+  std::function<bool()> called_off = [] { return false; };
 };
 
 /// Serves on threads of its own from construction to destruction. Thread-safe, but no worker may
@@ -54,7 +57,7 @@ class Proxy {
   /// The first part of a `drain`, which leaves the outbound listeners open. Returns whether every
   /// inbound connection has ended. The delay is counted once, from the first call of either.
   bool drain_inbound(const std::stop_token& stop = {});
-  /// Another process serves on the same sockets, so a drain has no delay and leaves this `ready`.
+  /// Another process serves on the same sockets, so a drain has no delay and leaves this ready.
   void note_successor();
 
   /// Whether every worker has done some work since the last call that returned true. Never waits.
@@ -62,11 +65,8 @@ class Proxy {
 
   /// The current one, which is safe to keep but is then not replaced by a reload.
   [[nodiscard]] std::shared_ptr<const Topology> topology() const;
-  /// False while `starting` and once a drain has begun, but not at a ceiling: the load would only
-  /// move to the next proxy.
-  [[nodiscard]] bool ready() const;
-  /// Until the Kubernetes Services that it started with have been listed.
-  [[nodiscard]] bool starting() const;
+  /// It stays ready at a ceiling: the load would only move to the next proxy.
+  [[nodiscard]] metrics::Readiness readiness() const;
   [[nodiscard]] ProcessStats process_stats() const;
   /// The clients' connections that are open.
   [[nodiscard]] std::size_t connections() const;

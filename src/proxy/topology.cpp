@@ -42,6 +42,7 @@ std::shared_ptr<const http::FrontProxies> front_proxies_of(const config::Listene
     proxies->networks.emplace_back(network);
   }
   proxies->headers = config::client_address_headers(listener);
+  proxies->start_header = listener.request_start_header;
   return proxies;
 }
 

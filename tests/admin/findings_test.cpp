@@ -55,7 +55,7 @@ class FindingsTest : public testing::Test {
 
   void tick() {
     now_ += 1s;
-    Snapshot snapshot{.at = now_, .ready = true, .proxy = true, .upstreams = {upstream}};
+    Snapshot snapshot{.at = now_, .proxy = true, .upstreams = {upstream}};
     meter_.read_into(snapshot.upstreams.front().routes[{"8080", "/"}]);
     history_.add(std::move(snapshot));
   }

@@ -5,7 +5,9 @@ import os
 import shutil
 import signal
 import socket
+import time
 import unittest
+from urllib.request import Request, urlopen
 
 import running
 from proxy_process import PATIENCE, PROGRAM, ProcessTest, answer, get, send, wait_for
@@ -30,6 +32,14 @@ class Flags(ProcessTest):
         self.assertEqual(get(self.port, "/healthz/live")[0], 200)
         proxy.await_line('"route":"/healthz"')
         self.assertTrue(json.loads(get(self.admin, "/status")[1])["upstreams"][0]["observe"])
+
+    def test_an_outbound_proxy_trusts_its_application_but_for_a_copied_start(self):
+        self.proxy(*self.flags(), "--outbound", "--threads", "1")
+        for age in (0, 3600):
+            headers = {"Seawall-Criticality": "critical_plus",
+                       "X-Request-Start": f"t={time.time() - age:.3f}"}
+            urlopen(Request(f"http://127.0.0.1:{self.port}/", headers=headers)).close()
+        self.assertEqual(self.app.requests[1][1]["Seawall-Criticality"], "critical_plus")
 
     def test_bad_flags_are_named(self):
         for flags, cause in [

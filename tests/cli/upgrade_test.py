@@ -136,6 +136,20 @@ class Takeover(UpgradeTest):
         self.assertEqual(old.status(), 0)
         self.assertFalse(file.exists() or self.control.exists())
 
+    def test_a_new_process_waits_for_dns_and_can_be_stopped_meanwhile(self):
+        old = self.proxy(*self.file(self.port)).await_line("listening on")
+        with socket.socket(type=socket.SOCK_DGRAM) as silent:
+            silent.bind(("127.0.0.1", 0))
+            dns = f"dns: {{servers: ['127.0.0.1:{silent.getsockname()[1]}'], timeout: 100ms}}"
+            flags = self.file(self.port, more=dns)
+            flags[1].write_text(flags[1].read_text().replace("endpoints: [", "endpoints: [a.test:"))
+            new = self.proxy(*flags).await_line("a.test cannot be looked up")
+            new.terminate()
+            self.assertNotEqual(new.status(), 0)
+        self.assertIn("told to stop, so the running proxy keeps its sockets", new.said())
+        old.await_line("goes on serving")
+        self.assertEqual(get(self.port)[0], 200)
+
     def test_one_takeover_goes_at_a_time_and_ends_with_its_connection(self):
         old = self.proxy(*self.flags()).await_line("admin on")
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as first:

@@ -130,7 +130,7 @@ class Discovery(ClusterTest):
         proxy.says(f"401: the API server does not accept the token in {CREDENTIALS}/token")
         self.mount_credentials()
         proxy.says(f"403: the service account needs a Role in namespace {self.namespace}")
-        self.assertEqual(ask(proxy.admin_port, "/readyz")[0], 503)
+        self.assertEqual(ask(proxy.admin_port, "/readyz"), (503, "starting\n"))
         self.assertIn("no_endpoint", ask(proxy.port)[1])
         self.allow()
         proxy.says(f"kubernetes://orders:http is at {A}:9000")
@@ -165,6 +165,10 @@ class Discovery(ClusterTest):
         self.add_slice("one", [endpoint(A)], [{"name": "web", "port": 9000}])
         proxy.says("has no such port; give a port's name, or its number on the pods: web (9000)")
         self.assertEqual(ask(proxy.port)[0], 503)
+        self.assertEqual(ask(proxy.admin_port, "/readyz")[0], 503)
+        self.change_slice("one", [])
+        proxy.says("has no pod")
+        self.assertEqual(ask(proxy.admin_port, "/readyz")[0], 200)
 
     def test_a_terminating_pod_gets_requests_only_while_none_is_ready(self):
         self.add_slice("one", [endpoint(A, conditions=TERMINATING), endpoint(B)])

@@ -207,6 +207,14 @@ class RequestStart(ProxyTest):
     def test_a_clock_that_is_behind_costs_nothing(self):
         self.assertEqual([self.minutes_left(age) for age in (600, 610)], [60, 50])
 
+    def test_the_header_can_be_another_or_none(self):
+        for name, left in [("off", 60), ("X-Queue-Start", 40)]:
+            self.start(TRUSTING + f"request_start_header: {name},", ["deadline: 1h"],
+                       top="threads: 1")
+            self.minutes_left(0, f"X-Queue-Start: t={time.time():.3f}")
+            self.assertEqual(self.minutes_left(10, f"X-Queue-Start: t={time.time() - 1200:.3f}"),
+                             left)
+
     def test_a_stranger_is_not_believed(self):
         self.assertEqual([self.minutes_left(age, source="127.2.2.2") for age in (0, 61)], [60, 60])
 

@@ -86,10 +86,13 @@ void find_process_trouble(const History& history, Findings& findings) {
                         .summary = std::move(summary),
                         .evidence = {std::move(evidence)}});
   };
-  if (!latest.ready && latest.proxy) {
+  if (latest.readiness == metrics::Readiness::starting) {
+    note("starting", Severity::warning, "Is not ready yet",
+         "It has not found its Kubernetes Services. The log says why.");
+  } else if (latest.readiness == metrics::Readiness::draining) {
     note("draining", Severity::warning, "Is draining",
          "It has been told to stop, and is not ready.");
-  } else if (!latest.ready) {
+  } else if (latest.readiness == metrics::Readiness::not_ready) {
     note("not_ready", Severity::warning, "Is not ready",
          "The program says so, and /readyz answers 503.");
   }

@@ -15,8 +15,7 @@ function showReadiness(tone, text) {
 export function showProcess(data) {
   $("#silence").hidden = true;
   document.body.classList.remove("stale");
-  const unready = data.proxy ? "draining" : "not ready";
-  showReadiness(data.ready ? "notice" : "warning", data.ready ? "ready" : unready);
+  showReadiness(data.readiness === "ready" ? "notice" : "warning", data.readiness);
   const uptime = duration(Math.round(data.uptime / 1000));
   const facts = [data.name !== "seawall" && data.name, `up ${uptime}`];
   // A program that uses the library has none of these figures.

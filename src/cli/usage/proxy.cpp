@@ -66,6 +66,8 @@ std::vector<CLI::Option*> add_service_flags(CLI::App& command, ProxyFlags& flags
                "The header in which they name the client, or off"),
       command.add_flag("--proxy-protocol", flags.proxy_protocol,
                        "They begin each connection with the PROXY protocol"),
+      command.add_flag("--outbound", flags.outbound,
+                       "The clients are an application beside the proxy"),
   };
 }
 

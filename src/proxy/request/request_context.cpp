@@ -85,7 +85,8 @@ engine::Request read_request_context(const http::RequestHead& head, const http::
   engine::Request context{.shard = worker.number};
   std::string_view start;
   // The proxy's own application can only have copied a start from the request that it is serving.
-  const bool from_front_proxy = peer.trust == http::Trust::full && !peer.own_application;
+  const bool from_front_proxy =
+      peer.trust == http::Trust::full && peer.proxies && !peer.own_application;
   for (const http::Field& field : head.fields) {
     if (const auto timeout = engine::timeout_in(field.name, field.value)) {
       context.deadline = std::min(context.deadline, engine::after(now, *timeout));
@@ -96,7 +97,7 @@ engine::Request read_request_context(const http::RequestHead& head, const http::
       context.attempt = std::max(context.attempt, engine::parse_attempt(field.value));
     } else if (http::same(field.name, header::grpc_previous_attempts)) {
       context.attempt = std::max(context.attempt, engine::parse_grpc_attempt(field.value));
-    } else if (from_front_proxy && http::same(field.name, "X-Request-Start")) {
+    } else if (from_front_proxy && http::same(field.name, peer.proxies->start_header)) {
       start = field.value;
     }
   }

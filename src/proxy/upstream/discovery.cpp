@@ -35,6 +35,10 @@ class EveryDiscovery final : public Discovery {
     return std::ranges::all_of(kinds_, [](const auto& kind) { return kind->ready(); });
   }
 
+  [[nodiscard]] bool informed() const override {
+    return std::ranges::all_of(kinds_, [](const auto& kind) { return kind->informed(); });
+  }
+
  private:
   std::array<std::unique_ptr<Discovery>, 2> kinds_;
 };

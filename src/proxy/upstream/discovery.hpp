@@ -23,6 +23,9 @@ class Discovery {
   virtual void follow(const Topology& topology) = 0;
   /// Whether a proxy that has just started may take traffic. Once true, it stays so. Thread-safe.
   [[nodiscard]] virtual bool ready() const { return true; }
+  /// Whether it has been told about every name, and so can take over from a proxy that knows them.
+  /// Thread-safe.
+  [[nodiscard]] virtual bool informed() const = 0;
 };
 
 /// For endpoints of every kind.

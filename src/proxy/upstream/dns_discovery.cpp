@@ -85,6 +85,11 @@ void DnsDiscovery::follow(const Topology& topology) {
   }
 }
 
+bool DnsDiscovery::informed() const {
+  const std::lock_guard lock{mutex_};
+  return std::ranges::all_of(names_, [](const auto& each) { return each.second.known; });
+}
+
 void DnsDiscovery::run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     net::look_up(orders_.names, orders_.options, std::bind_front(&DnsDiscovery::take, this), stop);
@@ -108,6 +113,7 @@ void DnsDiscovery::take(const std::string& host, const net::Lookup& lookup) {
   } else if (lookup.result == Result::no_such_name && !name.vanished) {
     name.vanished = now;
   }
+  name.known = name.known || lookup.result == Result::answered || name.vanished;
   if (name.vanished && now - *name.vanished >= orders_.keep_vanished) {
     name.ips.clear();
     name.fallback_ips.clear();

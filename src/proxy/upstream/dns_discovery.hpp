@@ -20,6 +20,7 @@ class DnsDiscovery final : public Discovery {
   explicit DnsDiscovery(EventLog& log) : log_(log) {}
 
   void follow(const Topology& topology) override;
+  [[nodiscard]] bool informed() const override;
 
  private:
   struct Name {
@@ -31,6 +32,8 @@ class DnsDiscovery final : public Discovery {
     std::vector<std::string> fallback_ips{};
     /// What the log last said of it. Empty until the first lookup has ended.
     std::string news{};
+    /// Whether some server has given its addresses, or said that it has none.
+    bool known = false;
     /// When it was first said not to exist, if no answer has come since.
     std::optional<TimePoint> vanished{};
   };
@@ -52,7 +55,7 @@ class DnsDiscovery final : public Discovery {
   /// Changes only while no thread runs.
   Orders orders_;
   const std::shared_ptr<LookupRounds> rounds_ = std::make_shared<LookupRounds>();
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::map<std::string, Name> names_;
   std::jthread thread_;
 };

@@ -208,7 +208,9 @@ Selection EndpointSlices::select(std::string_view port) const {
     }
   }
   if (candidates.empty()) {
-    return {.remark = explain_absence(slices_, port)};
+    const auto has_no_pod = [](const auto& each) { return each.second.endpoints.empty(); };
+    return {.remark = explain_absence(slices_, port),
+            .misnamed = slices_.empty() || !std::ranges::all_of(slices_, has_no_pod)};
   }
   auto& [condition, best] = *candidates.rbegin();
   if (condition == Condition::unready) {

@@ -50,6 +50,8 @@ struct Selection {
   Location location{};
   /// What the operator should know of it, if anything. It reads on from the Service's name.
   std::string remark{};
+  /// There is no such Service or port, as opposed to no pod for the moment.
+  bool misnamed = false;
 };
 
 class EndpointSlices {

@@ -27,6 +27,18 @@ struct WantedService {
 /// By `discovery_name`.
 using WantedServices = std::map<std::string, WantedService>;
 
+/// An outbound proxy does not count: a dependency that is missing must not make its pod unready.
+bool serves_only_services(const config::Config& config) {
+  const auto is_service = [](const config::Address& address) {
+    return address.service.has_value();
+  };
+  const auto has_only_services = [&](const config::Upstream& upstream) {
+    return std::ranges::all_of(upstream.addresses, is_service);
+  };
+  return std::ranges::all_of(config.upstreams, has_only_services) &&
+         !std::ranges::all_of(config.listeners, &config::Listener::outbound);
+}
+
 std::string list_replicas(const Location& location) {
   std::vector<std::string> addresses;
   addresses.reserve(location.size());
@@ -57,6 +69,7 @@ class KubernetesDiscovery::Service final : private kubernetes::SliceWatch::Liste
   }
 
   [[nodiscard]] bool listed() const { return selection_.has_value(); }
+  [[nodiscard]] bool found() const { return selection_ && !selection_->misnamed; }
 
  private:
   void on_slices(const kubernetes::EndpointSlices& slices) override {
@@ -65,7 +78,7 @@ class KubernetesDiscovery::Service final : private kubernetes::SliceWatch::Liste
         selection_->remark == fresh.remark) {
       return;
     }
-    const auto& [location, remark] = selection_.emplace(std::move(fresh));
+    const auto& [location, remark, misnamed] = selection_.emplace(std::move(fresh));
     tell_clusters();
     on_listed_();
     if (remark.empty()) {
@@ -116,9 +129,12 @@ class KubernetesDiscovery::Watches {
  public:
   Watches(EventLog& log, std::atomic<bool>& ready) : log_(log), ready_(ready) {}
 
-  /// From any thread.
-  void follow(WantedServices wanted) {
-    loop_.inbox()->post([this, wanted = std::move(wanted)] { adopt(wanted); });
+  /// From any thread. With `needs_one`, the proxy is not ready until some Service is found.
+  void follow(WantedServices wanted, bool needs_one) {
+    loop_.inbox()->post([this, wanted = std::move(wanted), needs_one] {
+      needs_one_ = needs_one;
+      adopt(wanted);
+    });
   }
 
  private:
@@ -143,7 +159,10 @@ class KubernetesDiscovery::Watches {
   }
 
   void review_readiness() {
-    if (std::ranges::all_of(services_, [](const auto& each) { return each.second.listed(); })) {
+    const auto listed = [](const auto& each) { return each.second.listed(); };
+    const auto found = [](const auto& each) { return each.second.found(); };
+    if (std::ranges::all_of(services_, listed) &&
+        (!needs_one_ || std::ranges::any_of(services_, found))) {
       ready_ = true;
     }
   }
@@ -154,6 +173,7 @@ class KubernetesDiscovery::Watches {
   RepeatFilter repeats_;
   std::stop_token stop_;
   std::map<std::string, Service> services_;
+  bool needs_one_ = false;
   /// Last, so that it runs only while the rest is there.
   std::jthread thread_{[this](const std::stop_token& stop) { run(stop); }};
 };
@@ -195,7 +215,7 @@ void KubernetesDiscovery::follow(const Topology& topology) {
   if (!watches_) {
     watches_ = std::make_unique<Watches>(log_, ready_);
   }
-  watches_->follow(std::move(wanted));
+  watches_->follow(std::move(wanted), serves_only_services(topology.config));
 }
 
 }  // namespace seawall::proxy

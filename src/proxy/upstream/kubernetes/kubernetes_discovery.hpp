@@ -20,8 +20,10 @@ class KubernetesDiscovery final : public Discovery {
   void check(const config::Config& config) const override;
   void follow(const Topology& topology) override;
   /// Once the Services that it started with have been listed, so that a rollout does not replace
-  /// working proxies with ones that know no replica.
+  /// working proxies with ones that know no replica. Nor is a proxy ready that serves other
+  /// programs from Services alone, and has named none of those correctly.
   [[nodiscard]] bool ready() const override { return ready_; }
+  [[nodiscard]] bool informed() const override { return ready_; }
 
  private:
   class Service;
