@@ -176,7 +176,7 @@ class Scrape {
     Section operations;
     for (const UpstreamSnapshot& upstream : snapshot_.upstreams) {
       for (const auto& route : upstream.routes) {
-        routes.emplace_back([this, &upstream, &route](Exposition& out) {
+        routes.emplace_back([&upstream, &route](Exposition& out) {
           const auto& [name, traffic] = route;
           add_route(out,
                     label("upstream", upstream.name)

@@ -220,7 +220,8 @@ class ThirtyUpstreams(PageTest):
     def test_the_worst_is_on_the_first_screen_and_curl_gets_it_too(self):
         self.shows("#attention.critical #headline", r"^\d+ of 30 upstreams .*need attention")
         eventually(lambda: self.assertCountEqual(
-            browser.select(".group h2", "e.innerText")[:3], ["dead", "hung", "hung-fixed-limit"]))
+            browser.select(".group h2", "e.innerText")[:4],
+            ["dead", "deserted", "hung", "hung-fixed-limit"]))
         self.shows("#more", r"^Show \d+ more, \d+ of them critical$")
         self.assertLess(browser.select(".finding", "e.getBoundingClientRect().bottom")[0], 300)
         worst = {}

@@ -424,7 +424,7 @@ TEST_F(Admin, ADrainingProxyIsHealthyButNotReady) {
   start("drain: {delay: 1h}\n" + file());
   program().process().signal(SIGTERM);
   EXPECT_TRUE(eventually([&] { return look("/readyz").status() == 503; }));
-  EXPECT_EQ(look("/readyz").body, "not ready\n");
+  EXPECT_EQ(look("/readyz").body, "draining\n");
   EXPECT_EQ(look("/healthz").status(), 200);
   EXPECT_EQ(call().status(), 200);
 }

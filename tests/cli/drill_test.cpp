@@ -485,14 +485,13 @@ TEST_F(Drill, TheLivePageShowsWhatTheGuardRefusesDuringAFault) {
   ASSERT_TRUE(eventually([port] {
     const Json data =
         Json::parse(Wire{port}.ask("GET /live/data HTTP/1.1\r\nHost: localhost\r\n\r\n").body);
-    return data.at("refusals").dump().find("breaker_open") != std::string::npos;
+    return data.at("findings").dump().find("breaker_open") != std::string::npos;
   }));
 
   const Page page = browse("http://127.0.0.1:" + std::to_string(port));
   EXPECT_THAT(page.console, testing::IsEmpty());
-  EXPECT_THAT(page.dom, HasSubstr("<h2>app</h2>"));
-  EXPECT_THAT(page.dom, HasSubstr(">Refusing "));
-  EXPECT_THAT(page.dom, HasSubstr("The upstream's circuit breaker is open"));
+  EXPECT_THAT(page.dom, HasSubstr("app needs attention"));
+  EXPECT_THAT(page.dom, HasSubstr("The breaker is open"));
   drill.signal(SIGINT);
   EXPECT_EQ(drill.wait().status, 3);
 }

@@ -93,6 +93,7 @@ class Chart(ClusterTest):
             "deadline": "20s", "trustedPeers": ["10.244.0.0/16"], "accessLog": True,
             "drain": NO_DELAY}, "edge-seawall")
         pod = template["spec"]
+        self.add_slice("empty", [], namespace=elsewhere)
         proxy = self.run_container(pod, pod["containers"][0])
         eventually(lambda: "watch" in self.cluster.requests_of(self.namespace))
         self.add_slice("one", [endpoint(REPLICA_IP)], namespace=elsewhere)

@@ -49,6 +49,7 @@ class GrpcHealth(unittest.TestCase):
             "threads: 1\nlisteners: [{address: 0, routes: [{upstream: app}]}]\n"
             f"upstreams: {{app: {{endpoints: [{endpoints}], slow_start: off, {keys}}}}}\n")
         self.proxy, address = running.start_proxy_with(["--config", self.file], self.addCleanup)
+        self.log = ""
         channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
         self.addCleanup(channel.close)
         self.get = channel.unary_unary("/shop.Stock/Get")
@@ -63,7 +64,10 @@ class GrpcHealth(unittest.TestCase):
         self.eventually(lambda: {self.get(b"", timeout=PATIENCE) for _ in range(20)} == set(names))
 
     def await_log(self, text):
-        self.assertTrue(any(text in line for line in self.proxy.stderr))
+        while text not in self.log:
+            line = self.proxy.stderr.readline()
+            self.assertTrue(line, self.log)
+            self.log += line
 
     def test_a_replica_that_is_not_serving_gets_no_calls_until_it_serves_again(self):
         one, two = self.serve(b"one", SERVING), self.serve(b"two", SERVING)

@@ -147,7 +147,7 @@ class WireLimits(Confined):
                    limits={"memory": "64MiB"})
         for number in range(30):
             self.ask(f"/{number}")
-        self.assertGreater(self.status()["memory_bytes"], 24 * MIB)
+        self.eventually(lambda: self.status()["memory_bytes"] > 24 * MIB)
         file = self.folder / "seawall.yaml"
         file.write_text(file.read_text().replace("64MiB", "24MiB"))
         self.proxy.send_signal(signal.SIGHUP)
