@@ -74,16 +74,24 @@ double QueueControl::target() const noexcept {
   return std::log(standing_ == Standing::victim ? std::max(own, suffered) : own);
 }
 
+// A small limit would take too long to gather many samples. A lower baseline needs them, though,
+// since the first answers to a burst are its quickest. Spillover cannot raise its baseline again.
+double QueueControl::samples_needed() const noexcept {
+  const double stretch = window_.stretch.mean();
+  if (standing_ == Standing::spillover && stretch < -std::log(tuning::same_latency)) {
+    return tuning::spillover_samples + state_.limit;
+  }
+  return stretch < 0 ? tuning::least_samples
+                     : std::clamp<double>(2 * state_.limit, 2, tuning::least_samples);
+}
+
 LimitReason QueueControl::step_if_due(const Baseline& latest, TimePoint now) noexcept {
   const SampleMean& stretch = window_.stretch;
   // By Little's law, each turn of the slots takes one mean latency.
   const double latencies = (stretch.count() + window_.refusals) /
                            std::clamp(group_.queue_load() + 1.0, 1.0, std::max(state_.limit, 1.0));
-  // A small limit would take too long to gather many samples. A new baseline needs them, though.
-  const double enough = stretch.mean() < 0
-                            ? tuning::least_samples
-                            : std::clamp<double>(2 * state_.limit, 2, tuning::least_samples);
-  if (stretch.count() + window_.refusals < enough || latencies < tuning::least_window_latencies) {
+  if (stretch.count() + window_.refusals < samples_needed() ||
+      latencies < tuning::least_window_latencies) {
     return LimitReason::no_evidence;
   }
   const double error = stretch.error(latest.variance());

@@ -60,6 +60,7 @@ class QueueControl {
 
   [[nodiscard]] bool settled(TimePoint sent, TimePoint now) noexcept;
   [[nodiscard]] double target() const noexcept;
+  [[nodiscard]] double samples_needed() const noexcept;
   [[nodiscard]] LimitReason step_if_due(const Baseline& latest, TimePoint now) noexcept;
   [[nodiscard]] QueueWindow summarise(const Baseline& latest) const noexcept;
   void revise_baselines(LimitReason reason, const QueueWindow& window, TimePoint now) noexcept;

@@ -24,6 +24,13 @@ TEST_P(Zones, WhatTheLocalZoneCannotTakeGoesWhereThereIsRoom) {
   EXPECT_GT(playback.attempts_on(east), 1.5 * playback.attempts_on(west));
 }
 
+// With these seeds, a window of spillover begins with the quickest answers to a burst.
+TEST(Spillover, DoesNotLowerItsBaselineForAFewQuickAnswers) {
+  for (const std::uint64_t seed : {87, 183}) {
+    Playback{"zone-spills", seed}.expect_hypothesis();
+  }
+}
+
 TEST_P(Zones, ALostZoneIsMadeGoodIfTheOtherHasRoom) {
   Playback{"zone-lost-with-room", GetParam()}.expect_hypothesis();
 }
