@@ -215,6 +215,8 @@ class Chart(ClusterTest):
                 (CHART, {"config": config, "upstreams": [9000]}, "does not go with config"),
                 (CHART, {"config": config, "port": 80}, "with the address 0.0.0.0:80,"),
                 (self.example(), {"seawall": {"upstreams": [8080]}}, "give Seawall another port"),
+                (self.example(), {"seawall": {"upstreams": [":8080"]}}, "another port"),
+                (self.example(), {"seawall": {"port": 9901}}, "must differ"),
                 (self.example(), {"seawall": {"upstreams": ["h2c://localhost:9901"]}},
                  "give Seawall another adminPort"),
                 (self.example(), {"seawall": {"upstreams": ["kubernetes://orders"]}},

@@ -1,6 +1,6 @@
 {{/* What Seawall's container has in every mode. */}}
 {{- define "seawall.container" -}}
-name: {{ .Chart.Name | quote }}
+name: {{ lower .Chart.Name | quote }}
 image: {{ print .Values.image.repository ":" (.Values.image.tag | default .Chart.AppVersion) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy | quote }}
 args:
@@ -108,10 +108,13 @@ volumeMounts: {{- toYaml . | nindent 2 }}
 
 {{/* A pod's containers share its ports, and many applications listen on Seawall's default. */}}
 {{- define "seawall.checkPorts" -}}
+{{- if eq (toString .Values.port) (toString .Values.adminPort) -}}
+{{- fail "port and adminPort must differ" -}}
+{{- end -}}
 {{- range $key := list "port" "adminPort" -}}
 {{- $port := get $.Values $key -}}
 {{- range $.Values.upstreams -}}
-{{- if regexMatch (print `^([a-z0-9]+://)?((localhost|127\.0\.0\.1|\[::1\]):)?` $port "$") (toString .) -}}
+{{- if regexMatch (print `^([a-z0-9]+://)?((localhost|127\.0\.0\.1|\[::1\])?:)?` $port "$") (toString .) -}}
 {{- fail (print "the application and Seawall cannot both listen on " $port "; give Seawall another " $key) -}}
 {{- end -}}
 {{- end -}}

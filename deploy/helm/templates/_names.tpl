@@ -1,6 +1,6 @@
 {{- define "seawall.name" -}}
 {{- $name := ternary .Release.Name (print .Release.Name "-" .Chart.Name) (contains .Chart.Name .Release.Name) -}}
-{{- $name | trunc 63 | trimSuffix "-" -}}
+{{- $name | lower | trunc 63 | trimSuffix "-" -}}
 {{- end }}
 
 {{- define "seawall.labels" -}}
