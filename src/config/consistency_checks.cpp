@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "base/time.hpp"
+#include "config/http_text.hpp"
 #include "config/quantities.hpp"
 #include "config/routes.hpp"
 #include "net/address.hpp"
@@ -142,12 +143,25 @@ Warning address_tells_no_clients_apart(const EffectiveRoute& effective) {
   return {};
 }
 
+Warning parameter_is_literal(const Route& route) {
+  for (const std::string& segment : segments_of(route.prefix)) {
+    if (segment.starts_with('{') || segment.starts_with(':') || segment.starts_with('<')) {
+      return fmt::format(R"("{}" in the prefix matches only itself; "*" matches any segment)",
+                         segment);
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 std::vector<std::string> warnings_on(const Config& config) {
   std::vector<std::string> warnings;
   for (const Listener& listener : config.listeners) {
     for (const Route& route : listener.routes) {
+      if (const Warning warning = parameter_is_literal(route)) {
+        warnings.push_back(describe(config, route) + ": " + *warning);
+      }
       const EffectiveRoute effective{config, listener, route};
       for (const auto check : {attempts_outlast_deadline, hedge_comes_too_late, bulkhead_below_rate,
                                key_can_be_forged, address_tells_no_clients_apart}) {

@@ -87,6 +87,9 @@ std::string parse_route_method(std::string_view text) {
   auto method = parse_token(text);
   std::ranges::transform(method, method.begin(),
                          [](unsigned char letter) { return std::toupper(letter); });
+  if (method == "ANY" || method == "ALL") {
+    throw BadValue{"is no method; leave it out to match any"};
+  }
   if (method == "CONNECT") {
     throw BadValue{"can never match, because the proxy refuses CONNECT; remove it"};
   }

@@ -26,7 +26,7 @@ constexpr Duration overflow_head_timeout = 2s;
 constexpr Duration sweep_interval = 1s;
 
 constexpr Problem no_route{404, "destination_not_found", "no_route",
-                           "No route matches this host and path."};
+                           "No route matches this request."};
 constexpr Problem ambiguous_route{400, request_error, "bad_request",
                                   "The request can be read as belonging to different routes."};
 constexpr Problem repeated_key{400, request_error, "bad_request",

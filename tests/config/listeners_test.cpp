@@ -65,7 +65,15 @@ TEST(RouteConditions, OneThatNoRequestCanMeetIsAMistake) {
   EXPECT_THAT(said_of("", {"prefix: /a/%2e%2e"}), HasSubstr(R"(".." segment)"));
   EXPECT_THAT(said_of("", {"prefix: /a/**"}), HasSubstr("whole segment"));
   EXPECT_THAT(said_of("", {"method: '*'"}), HasSubstr("leave it out"));
+  EXPECT_THAT(said_of("", {"method: any"}), HasSubstr("leave it out"));
   EXPECT_THAT(said_of("", {"prefix: /a/*, strip_prefix: true"}), HasSubstr("wildcard matched"));
+}
+
+TEST(RoutePrefix, AParameterInAFrameworksSpellingDrawsAWarning) {
+  for (const char* route : {"prefix: '/users/{id}/export'", "prefix: '/users/:id'"}) {
+    EXPECT_THAT(said_of("", {route}), HasSubstr("matches only itself")) << route;
+  }
+  EXPECT_EQ(said_of("", {"prefix: '/v1/users:search'"}), "");
 }
 
 TEST(FrontProxies, AreNotBelievedUnlessTheyAreListed) {
