@@ -20,7 +20,10 @@ namespace {
 std::unique_ptr<store::LeaseEngine> open_leases(const LeaseFlags& flags) try {
   check_names(flags);
   auto leases = store::lease_engine(store::Store{{.url = flags.store}});
-  require_store_file(flags.store);
+  // The default store has leases in the user's home too, whatever this directory holds.
+  if (flags.store != store::StoreOptions{}.url) {
+    require_store_file(flags.store);
+  }
   return leases;
 } catch (const std::invalid_argument& error) {
   throw BadUsage{error.what()};

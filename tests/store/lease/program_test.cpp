@@ -172,6 +172,16 @@ TEST(OnceKeys, AreListedNewestFirstAndRunAgainOnceForgotten) {
   }
 }
 
+TEST(OnceKeys, OfTheDefaultStoreAreListedInAnyDirectory) {
+  const test::Folder folder;
+  Process shell{{"sh", "-ec",
+                 R"(export HOME="$1"; mkdir "$1/a" "$1/b"
+                    cd "$1/a"; "$0" lease run job --store sqlite:seawall.db --once day -- true
+                    cd "$1/b"; "$0" lease keys job --store sqlite:seawall.db)",
+                 SEAWALL_PROGRAM, folder.path()}};
+  EXPECT_EQ(shell.wait().out, "day\n");
+}
+
 TEST_F(LeaseRun, OnceRecordsOnlySuccess) {
   EXPECT_EQ(script(url, "exit 9", {"--once", "monday"}).wait().status, 9);
   EXPECT_EQ(script(url, "echo ran", {"--once", "monday"}).wait().out, "ran\n");
