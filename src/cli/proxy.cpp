@@ -106,6 +106,9 @@ class ProxyProcess final : private net::Watcher {
       const net::Address address = control_address(*flags_.control);
       if (flags_.take_over) {
         sockets_.begin_takeover(address);
+        if (!sockets_.has_predecessor()) {
+          fmt::print(stderr, "seawall: no proxy is at {} to take over from\n", *flags_.control);
+        }
       }
       control_socket = open_control_socket(address);
     }
@@ -148,7 +151,7 @@ class ProxyProcess final : private net::Watcher {
     try {
       return sockets_.open(address, S_IRUSR | S_IWUSR, SOCK_SEQPACKET);
     } catch (const std::system_error& error) {
-      if (error.code() != std::errc::address_in_use) {
+      if (error.code() != std::errc::address_in_use || flags_.take_over) {
         throw;
       }
       throw std::runtime_error{

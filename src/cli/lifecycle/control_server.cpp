@@ -98,6 +98,11 @@ void ControlServer::lend(const std::string& name) {
 }
 
 void ControlServer::finish_takeover() {
+  for (const std::string& name : sockets_.names()) {
+    if (!lent_.contains(name)) {
+      log_.warn(fmt::format("the new process does not listen on {}", name));
+    }
+  }
   log_.info("taken over");
   taken_over_ = true;
   lent_.clear();

@@ -80,6 +80,16 @@ std::shared_ptr<net::ListeningSocket> SocketTable::find(const std::string& name)
   return socket && socket->reachable() ? socket : nullptr;
 }
 
+std::vector<std::string> SocketTable::names() const {
+  std::vector<std::string> names;
+  for (const auto& [name, socket] : opened_) {
+    if (find(name)) {
+      names.push_back(name);
+    }
+  }
+  return names;
+}
+
 net::Descriptor SocketTable::inherit(const std::string& name) const try {
   return predecessor_ ? predecessor_->ask(std::string{control::socket_prefix} + name)
                       : net::Descriptor{};

@@ -35,6 +35,8 @@ class SocketTable {
                                                            int type = SOCK_STREAM);
   /// Null unless a socket of this `net::canonical_name` is open, and clients can reach it.
   [[nodiscard]] std::shared_ptr<net::ListeningSocket> find(const std::string& name) const;
+  /// Of the sockets that `find` gives.
+  [[nodiscard]] std::vector<std::string> names() const;
 
  private:
   /// Empty unless a predecessor has a socket of this name.
