@@ -57,6 +57,7 @@ void announce_listeners(const proxy::Proxy& proxy, const proxy::Topology* before
 
 std::vector<net::Address> listening_addresses(const config::Config& config) {
   std::vector<net::Address> addresses;
+  addresses.reserve(config.listeners.size() + 1);
   for (const config::Listener& listener : config.listeners) {
     addresses.push_back(proxy::socket_address(listener.address));
   }

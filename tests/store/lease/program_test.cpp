@@ -12,6 +12,7 @@
 
 #include "store/lease/rig/site.hpp"
 #include "store/url.hpp"
+#include "support/folder.hpp"
 #include "support/process.hpp"
 
 namespace seawall::store {
