@@ -74,12 +74,14 @@ double QueueControl::target() const noexcept {
   return std::log(standing_ == Standing::victim ? std::max(own, suffered) : own);
 }
 
-// A small limit would take too long to gather many samples. A lower baseline needs them, though,
-// since the first answers to a burst are its quickest. Spillover cannot raise its baseline again.
+// A small limit would take too long to gather many samples. A lower baseline needs them, though.
+// Spillover is slow to raise one again. While it has room it comes in bursts, whose first answers
+// are the quickest, so it then waits for two answers to each slot.
 double QueueControl::samples_needed() const noexcept {
   const double stretch = window_.stretch.mean();
-  if (standing_ == Standing::spillover && stretch < -std::log(tuning::same_latency)) {
-    return tuning::spillover_samples + state_.limit;
+  const bool bursty = standing_ == Standing::spillover && group_.needed_at() <= window_.start;
+  if (bursty && stretch < -std::log(tuning::same_latency)) {
+    return std::max<double>(2 * state_.limit, tuning::least_samples);
   }
   return stretch < 0 ? tuning::least_samples
                      : std::clamp<double>(2 * state_.limit, 2, tuning::least_samples);

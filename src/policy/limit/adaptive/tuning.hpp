@@ -112,8 +112,6 @@ inline constexpr double spillover_stretch = 1.15;
 inline constexpr double spillover_queued_attempts = 0.4;
 /// It measures its baseline at this limit, which should add no queue to a zone with little room.
 inline constexpr double first_spillover_limit = 3;
-/// It lowers its baseline only on this many samples more than it has slots.
-inline constexpr double spillover_samples = 3 * least_samples;
 /// A window lasts from the first to the second number of latencies, and ends between them when its
 /// mean is known within this relative error, or is clearly off the target.
 inline constexpr double least_window_latencies = 2;
