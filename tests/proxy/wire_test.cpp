@@ -98,7 +98,7 @@ TEST(Wire, ChunkedBodiesAndTrailersPassBothWaysAByteAtATime) {
 
 TEST(Wire, BodiesOfEverySizeAroundTheBuffersPassIntact) {
   const Origin origin{echo};
-  const Sidecar proxy{origin};
+  const Sidecar proxy{origin, {.upstream = "pool: {idle_timeout: 1m, write_idle_timeout: 1m}"}};
   Wire client{proxy.port()};
   for (const std::size_t size : {1, 4096, 16383, 16384, 65536, 65537, 131072, 5'000'000}) {
     const std::string body = noise(size);
