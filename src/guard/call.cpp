@@ -290,7 +290,8 @@ void Call::launch(AttemptId id, AttemptKind kind, TimePoint now) {
   attempt.plan.under_pressure = route_.under_pressure(now);
   attempt.plan.fresh_connection = fresh_connection_;
   if (!dependency_.replicas().empty()) {
-    attempt.pick = dependency_.replicas().choose(attempt.locality, tried_, random_, now);
+    attempt.pick =
+        dependency_.replicas().choose(attempt.locality, tried_, random_, now, request_.shard);
   }
   if (attempt.pick) {
     attempt.plan.replica = attempt.pick.id();

@@ -19,14 +19,14 @@ bool takes_turn(const Replica& replica, Random& random, TimePoint now) {
 /// Counts the attempt being placed. Abandoned work is only a guess, so it never keeps an otherwise
 /// idle replica from its turn: one attempt at a time tests the guess.
 float load_on_turn(const Replica& replica, TimePoint now) {
-  const int in_flight = replica.in_flight.load(std::memory_order_relaxed);
+  const int in_flight = replica.in_flight.total();
   const int abandoned = in_flight > 0 ? replica.hidden_load.abandoned_work(now) : 0;
   return static_cast<float>(in_flight + abandoned + 1);
 }
 
 float load_as_rival(const Replica& replica, TimePoint now) {
   constexpr float least_credit = 1e-9F;
-  const int in_flight = replica.in_flight.load(std::memory_order_relaxed);
+  const int in_flight = replica.in_flight.total();
   const auto load = static_cast<float>(in_flight + replica.hidden_load.abandoned_work(now) + 1);
   // Dividing by the rate once would only cancel the advantage of failing fast.
   const float rate = replica.hidden_load.service_rate();

@@ -33,6 +33,8 @@ struct ReplicaMembership {
   std::array<Pool, 2> pools;
   /// Of either locality: those that are neither healthy nor drained. Read like a pool.
   ReplicaList unhealthy;
+  /// Whether one replica alone is listed. Read like a pool.
+  RelaxedAtomic<bool> single;
   /// In the configuration's order.
   std::vector<Replica*> replicas;
   /// Whether the pools must be derived again.

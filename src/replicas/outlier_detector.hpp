@@ -24,6 +24,10 @@ class OutlierDetector {
   /// one. Needs no lock.
   [[nodiscard]] EjectionCause record(Replica& replica, const ReplicaReport& report,
                                      TimePoint now) const {
+    // With no peer to be compared with, a clean record gains nothing from another success.
+    if (members_.single && served(report) && replica.outlier_stats.clean()) {
+      return EjectionCause::none;
+    }
     const int run = std::max(failures_to_eject_.get(), 1);
     const EjectionCause suspected = replica.outlier_stats.add(report, run, now);
     return suspected == EjectionCause::none ? suspected

@@ -35,6 +35,10 @@ class OutlierStats {
 
   /// Whether the latest attempt to end was free of errors.
   [[nodiscard]] bool doing_well() const noexcept { return (errors_ & 1U) == 0; }
+  /// Whether a full memory of attempts holds no error, and the latest was not slow.
+  [[nodiscard]] bool clean() const noexcept {
+    return errors_ == 0 && errors_known_ == errors_kept && slow_run_ == 0;
+  }
 
  private:
   struct Proportion;

@@ -10,6 +10,7 @@
 #include "base/relaxed_atomic.hpp"
 #include "base/sharded.hpp"
 #include "replicas/hidden_load.hpp"
+#include "replicas/in_flight.hpp"
 #include "replicas/outlier_stats.hpp"
 #include "replicas/phi.hpp"
 #include "replicas/slow_start.hpp"
@@ -92,11 +93,11 @@ struct alignas(cache_line) Replica {
   /// Choosing raises `in_flight` and then reads `listed`; reuse goes the other way round. Both are
   /// sequentially consistent, so at least one of them sees the other.
   std::atomic<bool> listed = false;
-  std::atomic<int> in_flight = 0;
   /// Rises when `status` changes, so that reports of older attempts can be ignored.
   RelaxedAtomic<std::uint32_t> generation;
   HiddenLoad hidden_load;
   SlowStart slow_start;
+  InFlight in_flight;
   OutlierStats outlier_stats;
   /// Constant while the replica is listed or has attempts in flight.
   std::string address;

@@ -15,7 +15,7 @@ bool elsewhere(const EndpointOptions& endpoint, const GuardOptions& options) {
   return !options.zone.empty() && !endpoint.zone.empty() && endpoint.zone != options.zone;
 }
 
-bool reusable(const Replica& replica) { return !replica.listed && replica.in_flight == 0; }
+bool reusable(const Replica& replica) { return !replica.listed && replica.in_flight.total() == 0; }
 
 }  // namespace
 
@@ -32,9 +32,9 @@ void ReplicaSet::update(const auto& change) {
   }
 }
 
-ReplicaSet::Pick::Pick(ReplicaSet& set, Replica& replica, bool probe) noexcept {
-  ++replica.in_flight;
-  replica_ = {&replica, Release{&set, replica.generation, probe}};
+ReplicaSet::Pick::Pick(ReplicaSet& set, Replica& replica, bool probe, unsigned shard) noexcept {
+  InFlight::Part& counted_in = replica.in_flight.raise(shard);
+  replica_ = {&replica, Release{&set, &counted_in, replica.generation, probe}};
 }
 
 void ReplicaSet::Pick::report(const ReplicaReport& report, TimePoint now) {
@@ -134,6 +134,7 @@ void ReplicaSet::publish() {
     return !each->drained && (each->excluded() || each->outlier());
   });
   members_.unhealthy.assign(unhealthy);
+  members_.single = members_.replicas.size() == 1;
   localities_in_use_ = static_cast<int>(std::ranges::count_if(
       members_.pools, [](const auto& each) { return each.rotation.size() > 0; }));
 }
@@ -183,8 +184,10 @@ bool ReplicaSet::has_another(const Tried& tried, TimePoint now) {
 }
 
 ReplicaSet::Pick ReplicaSet::choose(Locality locality, const Tried& tried, Random& random,
-                                    TimePoint now) {
+                                    TimePoint now, unsigned shard) {
   suspect_overdue(now);
+  // The balancer reads the load of replicas that have rivals, so theirs is kept in one place.
+  const bool single = members_.single;
   ReplicaMembership::Pool& from = members_.pool(locality);
   // A call that has failed once is not sent to an outlier while a healthy replica is untried.
   const bool healthy_only = !tried.empty() && has_untried(from.healthy, tried);
@@ -192,7 +195,7 @@ ReplicaSet::Pick ReplicaSet::choose(Locality locality, const Tried& tried, Rando
     Pick probe;
     update([&] {
       if (Replica* replica = outliers_.begin_probe(locality, tried, now)) {
-        probe = Pick{*this, *replica, true};
+        probe = Pick{*this, *replica, true, 0};
       }
     });
     if (probe) {
@@ -201,7 +204,7 @@ ReplicaSet::Pick ReplicaSet::choose(Locality locality, const Tried& tried, Rando
   }
   // Retries leave the turns alone, or a failing replica's turn would come round with every call.
   const auto turn = tried.empty() ? from.turn.get() : static_cast<std::uint32_t>(random.next());
-  if (tried.empty()) {
+  if (tried.empty() && !single) {
     from.turn = turn + 1;
   }
   while (from.rotation.size() > 0) {
@@ -215,7 +218,7 @@ ReplicaSet::Pick ReplicaSet::choose(Locality locality, const Tried& tried, Rando
                             random, now);
     }
     if (replica != nullptr) {
-      if (Pick pick{*this, *replica, false}; replica->listed) {
+      if (Pick pick{*this, *replica, false, single ? shard : 0}; replica->listed) {
         return pick;
       }
     }
@@ -262,7 +265,7 @@ std::vector<EndpointStats> ReplicaSet::stats(TimePoint now) {
     all.push_back({
         .address = replica->address,
         .zone = replica->zone,
-        .in_flight = replica->in_flight,
+        .in_flight = replica->in_flight.total(),
         .available = !replica->excluded() && !replica->ejected(),
         .phi = health_.phi(*replica, now),
         .outlier = replica->outlier(),

@@ -45,6 +45,7 @@ class ReplicaSet {
 
     struct Release {
       ReplicaSet* set;
+      InFlight::Part* counted_in;
       std::uint32_t generation;
       /// The attempt is a probe of an outlier, and has not reported yet.
       bool probe;
@@ -53,12 +54,12 @@ class ReplicaSet {
         if (probe) {
           set->cancel_probe(*replica, generation);
         }
-        const int before = replica->in_flight.fetch_sub(1, std::memory_order_release);
+        const int before = counted_in->fetch_sub(1);
         SEAWALL_DEBUG_CHECK(before > 0);
       }
     };
 
-    Pick(ReplicaSet& set, Replica& replica, bool probe) noexcept;
+    Pick(ReplicaSet& set, Replica& replica, bool probe, unsigned shard) noexcept;
 
     std::unique_ptr<Replica, Release> replica_;
   };
@@ -83,8 +84,9 @@ class ReplicaSet {
 
   /// Prefers a healthy replica not in `tried`, then a last resort, then a healthy one; if none is
   /// healthy it spreads the load over them all. The pick is empty only if `locality` has no
-  /// replica.
-  [[nodiscard]] Pick choose(Locality locality, const Tried& tried, Random& random, TimePoint now);
+  /// replica. With a single replica, threads that pass different shards share no cache line.
+  [[nodiscard]] Pick choose(Locality locality, const Tried& tried, Random& random, TimePoint now,
+                            unsigned shard = 0);
 
   /// A health check of `address` passed. An unknown address is ignored.
   void heartbeat(std::string_view address, TimePoint now);

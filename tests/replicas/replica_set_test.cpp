@@ -83,6 +83,29 @@ TEST(ReplicaSet, APickOutlivesItsAddressAndOtherSlotsAreReused) {
   EXPECT_EQ(fleet.count_available(), 2);
 }
 
+TEST(ReplicaSet, LoadThatThreadsPutOnASingleReplicaCountsOnceItHasARival) {
+  Fleet fleet{1};
+  std::vector<ReplicaSet::Pick> held(40);
+  std::ranges::generate(held, [&fleet, shard = 1U]() mutable {
+    return fleet.set.choose(Locality::local, {}, fleet.random, fleet.now, shard++);
+  });
+  fleet.set.configure(with_replicas(2, {.slow_start = 0s}), fleet.now);
+  EXPECT_EQ(fleet.in_flight(0), 40);
+  EXPECT_EQ(fleet.calls_to(1, 20), 20);
+  held.clear();
+  EXPECT_EQ(fleet.in_flight(0), 0);
+}
+
+TEST(ReplicaSet, AReplicaThatWasSingleServesAsAPeer) {
+  Fleet fleet{1};
+  fleet.calls_to(0, 1000);
+  fleet.set.configure(with_replicas(2, {.slow_start = 0s}), fleet.now);
+  fleet.only(1, timed_out);
+  fleet.calls_before_news(1);
+  EXPECT_TRUE(fleet.available(0));
+  EXPECT_FALSE(fleet.available(1));
+}
+
 TEST(ReplicaSet, TheListenerMayCallBackIntoTheSet) {
   std::vector<EndpointStats> seen;
   ReplicaSet set{[&](Event event) { seen = set.stats(event.at); }};
@@ -102,7 +125,7 @@ TEST(ReplicaSet, ThreadsChooseAndReportWhileAddressesComeAndGo) {
   const auto call_often = [&](std::uint64_t seed) {
     Random random{seed};
     while (calls.fetch_add(1, std::memory_order_relaxed) < 100'000) {
-      auto pick = set.choose(Locality::local, {}, random, now());
+      auto pick = set.choose(Locality::local, {}, random, now(), static_cast<unsigned>(seed));
       const std::string address{pick.address()};
       pick.report(pick.id() % 3 == 0 && random.chance(0.9) ? unavailable : fine, now());
       broken_picks += static_cast<int>(address.empty() || address != pick.address());
@@ -112,7 +135,7 @@ TEST(ReplicaSet, ThreadsChooseAndReportWhileAddressesComeAndGo) {
     const std::array threads{std::jthread{call_often, 1}, std::jthread{call_often, 2},
                              std::jthread{call_often, 3}};
     for (int round = 0; calls.load(std::memory_order_relaxed) < 90'000; ++round) {
-      auto options = numbered(round, 2 + round % 11);
+      auto options = numbered(round, 1 + round % 11);
       options.health.interval = 10ms;
       set.configure(options, now());
       set.heartbeat(options.endpoints[0].address, now());
