@@ -31,16 +31,20 @@ Answer<std::vector<Rows>> Sql::run_all(std::span<const Query> queries, TimePoint
 }
 
 Answer<void> Sql::transact(TimePoint deadline, const std::function<Answer<void>()>& body) {
-  Answer<void> answer = without_rows(run(begin_statement(deadline), {}, deadline));
-  if (answer) {
-    answer = body();
+  while (true) {
+    Answer<void> answer = without_rows(run(begin_statement(deadline), {}, deadline));
+    if (answer) {
+      answer = body();
+    }
+    answer = answer ? without_rows(run("COMMIT", {}, deadline)) : uncommitted(answer.error());
+    if (in_transaction()) {
+      // If this fails too, the pool closes the connection, which has the same effect.
+      (void)run("ROLLBACK", {}, deadline);
+    }
+    if (answer || !answer.error().deadlock || in_transaction()) {
+      return answer;
+    }
   }
-  answer = answer ? without_rows(run("COMMIT", {}, deadline)) : uncommitted(answer.error());
-  if (in_transaction()) {
-    // If this fails too, the pool closes the connection, which has the same effect.
-    (void)run("ROLLBACK", {}, deadline);
-  }
-  return answer;
 }
 
 Answer<void> without_rows(const Answer<Rows>& answer) {

@@ -77,6 +77,7 @@ class Sql {
 
   /// Runs `body` in a durable write transaction, which commits if `body` succeeds. Only the commit
   /// can be `unknown`. PostgreSQL ends the transaction of a client that stalls past the deadline.
+  /// A transaction that loses a deadlock is run again, so `body` must change only the database.
   Answer<void> transact(TimePoint deadline, const std::function<Answer<void>()>& body);
 
   /// An expression for the store's wall clock in milliseconds since 1970, which moves during a

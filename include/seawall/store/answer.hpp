@@ -28,6 +28,8 @@ struct Failure {
   std::string message{};
   /// With `refused`: the fault is in an idempotency key or its scope, which a client may have sent.
   bool bad_key = false;
+  /// With `unavailable`: the database ended the transaction to break a deadlock.
+  bool deadlock = false;
 };
 
 /// Thrown by `Answer::value` when there is none.

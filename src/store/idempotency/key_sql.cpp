@@ -192,8 +192,8 @@ std::optional<ClaimResult> claim_result_in(const Row& row, const Claim& claim) {
 
 /// Steps that are taken together, in up to three rounds of queries.
 ///
-/// Each query goes through its keys in their order, and the insertions come before all other
-/// writes. So processes that write the same keys meet their locks in the same order.
+/// Each query goes through its keys in their order, and the insertions come first. That makes a
+/// deadlock between processes rare. A later query can still close one, and the loser is run again.
 class KeyBatch {
  public:
   KeyBatch(Sql& sql, std::span<const KeyStep* const> steps, TimePoint deadline)

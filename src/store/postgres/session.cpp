@@ -15,6 +15,7 @@ namespace {
 using PgResult = std::unique_ptr<PGresult, void (*)(PGresult*)>;
 
 constexpr std::string_view read_only_state = "25006";
+constexpr std::string_view deadlock_state = "40P01";
 constexpr std::string_view no_such_table_state = "42P01";
 constexpr std::string_view no_privilege_state = "42501";
 constexpr std::string_view no_usable_schema_state = "3F000";
@@ -57,7 +58,9 @@ Failure failure_of(const PGresult* reply) {
   // Conflicts, shortages, lock and statement timeouts, and a standby that is not promoted yet.
   const bool transient = code.starts_with("40") || code.starts_with("53") || code == "55P03" ||
                          code.starts_with("57") || code == read_only_state;
-  return {transient ? Cause::unavailable : Cause::refused, message};
+  return {.cause = transient ? Cause::unavailable : Cause::refused,
+          .message = message,
+          .deadlock = code == deadlock_state};
 }
 
 bool calls_for_new_connection(const PGresult* reply) {

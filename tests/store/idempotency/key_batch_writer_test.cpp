@@ -148,6 +148,26 @@ TEST(KeptKeysOnPostgres, AWithdrawalWaitsForAClaimThatIsStillBeingCommitted) {
   EXPECT_EQ(Application{url}.run("SELECT count(*) FROM seawall_keys"), "0");
 }
 
+TEST(KeptKeysOnPostgres, BothTransactionsOfADeadlockCommit) {
+  const std::string url = PostgresServer::shared().fresh_url();
+  Backend backend{{.url = url, .connections = 2}};
+  std::atomic<int> runs = 0;
+  const auto claim_both = [&](const std::string& first, const std::string& second) {
+    const TimePoint deadline = deadline_in(30s);
+    return backend.transact(key_schema, deadline, [&](Sql& sql) {
+      auto claimed = claim_key(sql, claim_on(first), deadline);
+      ++runs;
+      EXPECT_TRUE(eventually([&] { return runs >= 2; }));
+      return claimed ? claim_key(sql, claim_on(second), deadline) : claimed;
+    });
+  };
+  auto forwards = std::async(std::launch::async, claim_both, "a", "b");
+  const Kind backwards = claim_both("b", "a").value().kind;
+  EXPECT_THAT((std::array{forwards.get().value().kind, backwards}),
+              testing::UnorderedElementsAre(Kind::claimed, Kind::in_flight));
+  EXPECT_GE(runs, 3);
+}
+
 /// The parameter says whether PgBouncer stands in front of the server.
 class StalledCommits : public testing::TestWithParam<bool> {
  protected:
