@@ -27,7 +27,7 @@ function(seawall_fuzzed name)
 endfunction()
 
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
-seawall_fuzzed(framing http/message.cpp http/http1/reader.cpp)
+seawall_fuzzed(framing http/message.cpp http/http1/reader.cpp http/http1/tidy.cpp)
 seawall_fuzzed(forwarded http/client_address.cpp http/message.cpp net/address.cpp)
 seawall_fuzzed(proxy_protocol net/address.cpp net/proxy_protocol.cpp)
 seawall_fuzzed(paths policy/identify/*.cpp policy/latency_profile.cpp)
