@@ -9,3 +9,7 @@ if(SEAWALL_ASIO)
   seawall_compile_options(co_call_bench)
   target_link_libraries(co_call_bench PRIVATE seawall::asio)
 endif()
+
+# bench/sharing compiles this itself. Here it gets the project's warnings.
+add_library(access_recorder OBJECT access_recorder.cpp)
+seawall_compile_options(access_recorder)
