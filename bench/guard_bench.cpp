@@ -34,15 +34,15 @@ void expect(bool as_meant) {
   }
 }
 
-/// Times what `call` does before and after a function that works for 1 ms.
-void around_a_millisecond(benchmark::State& state, const auto& call) {
+/// Times what `call` does before and after a function that works for `length`.
+void around_work(benchmark::State& state, Duration length, const auto& call) {
   using std::chrono::steady_clock;
   while (state.KeepRunning()) {
     TimePoint began{};
     TimePoint ended{};
     const TimePoint before = steady_clock::now();
     const bool succeeded = call([&] {
-      for (began = ended = steady_clock::now(); ended < began + 1ms;) {
+      for (began = ended = steady_clock::now(); ended < began + length;) {
         ended = steady_clock::now();
       }
       return 1;
@@ -54,16 +54,21 @@ void around_a_millisecond(benchmark::State& state, const auto& call) {
 }
 
 void bare_calls(benchmark::State& state) {
-  around_a_millisecond(state, [](const auto& work) { return work() == 1; });
+  around_work(state, 1ms, [](const auto& work) { return work() == 1; });
 }
 
 /// Made anew for each repetition, and shared by its threads.
 std::optional<Guard> shared_guard;
 
-void guarded_calls(benchmark::State& state) {
-  around_a_millisecond(
-      state, [](const auto& work) { return shared_guard->call(work, {.repeatable = true}).ok(); });
+void guarded_calls_of(benchmark::State& state, Duration length) {
+  around_work(state, length,
+              [](const auto& work) { return shared_guard->call(work, {.repeatable = true}).ok(); });
 }
+
+void guarded_calls(benchmark::State& state) { guarded_calls_of(state, 1ms); }
+
+/// These run the same code, and find it in the processor's caches.
+void short_calls(benchmark::State& state) { guarded_calls_of(state, 10us); }
 
 void limited_calls(benchmark::State& state) {
   guarded_calls(state);
@@ -129,7 +134,7 @@ struct Figure {
   int threads;
   /// In units of B.
   double target;
-  /// Set for a guard around calls of 1 ms, from whose figure `timing` is taken off.
+  /// Set for a guard around calls that work, from whose figure `timing` is taken off.
   void (*prepare)(const benchmark::State&) = nullptr;
 };
 
@@ -139,6 +144,7 @@ constexpr Figure timing{"the timing of a call", bare_calls, 1, 1, [](const bench
 constexpr std::array figures{
     Figure{"default guard", guarded_calls, 1, 2.5, default_guard},
     Figure{"  on two threads", guarded_calls, 2, 4, default_guard},
+    Figure{"  around calls of 10 us", short_calls, 1, 2.5, default_guard},
     Figure{"with a limit in force", limited_calls, 1, 2.5, limited_guard},
     Figure{"  the same on two threads", limited_calls, 2, 4, limited_guard},
     Figure{"retry, breaker, rate limit, bulkhead", guarded_calls, 1, 2, four_mechanisms},
