@@ -1,4 +1,4 @@
-// A configuration is refused with its place, or else is one that the proxy can run.
+// A configuration is refused with its place, or else is one that the proxy or a program can run.
 #include "config/address.hpp"
 #include "config/consistency_checks.hpp"
 #include "config/load.hpp"
@@ -37,7 +37,6 @@ void check_route(const config::Route& route, const config::Config& config) {
 
 void accept(std::string yaml) {
   const config::Config config = config::parse(std::move(yaml), file_name, environment);
-  require(!config.listeners.empty(), "there is a listener");
   std::ranges::for_each(config.upstreams, check_upstream);
   for (const config::Listener& listener : config.listeners) {
     for (const config::Route& route : listener.routes) {
