@@ -10,7 +10,8 @@ const {setTimeout: sleep} = require('timers/promises');
 const [url, version] = process.argv.slice(2);
 const noise = fs.readFileSync('noise');
 const options = {rejectUnauthorized: false};
-const http1 = require(url.split(':')[0]);
+const {protocol, hostname, port} = new URL(url);
+const http1 = require(protocol.replace(':', ''));
 const agent = new http1.Agent({...options, keepAlive: true, maxSockets: 3});
 const session = version === 'http2' ? http2.connect(url, options) : null;
 
@@ -27,7 +28,8 @@ function open({method, target, fields, body, chunked}) {
   if (body.length > 0 && chunked) {
     headers['transfer-encoding'] = 'chunked';
   }
-  return http1.request(url, {agent, method, path: target, headers: {host, ...headers}});
+  // Given a URL as well, Debian 12's Node ignores `path` over TLS.
+  return http1.request({agent, hostname, port, method, path: target, headers: {host, ...headers}});
 }
 
 async function send(stream, {body, gap}) {
