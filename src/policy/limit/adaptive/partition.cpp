@@ -163,6 +163,9 @@ bool Partition::short_of_capacity(TimePoint now) const noexcept {
 
 // After a rise of the baseline it stays for longer, in case that is disproved.
 bool Partition::idle(TimePoint now) const noexcept {
+  if (queue_ && queue_->outdated() && !protects_others()) {
+    return true;
+  }
   const bool in_use = kind_ == Kind::spillover && group_.in_flight() > 0;
   const double patience = std::max(tuning::least_idle, tuning::idle_latencies * group_.baseline());
   const double unneeded = seconds_between(group_.needed_at(), now);

@@ -79,6 +79,7 @@ class Partition {
   [[nodiscard]] bool draining(TimePoint now) const noexcept;
   /// Whether calls wait that more of the dependency's capacity would serve.
   [[nodiscard]] bool short_of_capacity(TimePoint now) const noexcept;
+  /// Whether it can be lifted.
   [[nodiscard]] bool idle(TimePoint now) const noexcept;
   /// For `observe` mode: whether the load is higher than at any earlier asking.
   [[nodiscard]] bool reached_new_peak() noexcept;

@@ -108,6 +108,7 @@ LimitReason QueueControl::step_if_due(const Baseline& latest, TimePoint now) noe
   window_ = {.start = now};
   auto [next, reason] = step(state_, last_);
   revise_baselines(reason, last_, now);
+  note_spare_room(reason);
   verified_ = verified_ || next.cut_from == 0;
   if (between(group_.opened(), now) > 2 * probe_period(group_.latency())) {
     cap_ = HUGE_VAL;
@@ -156,9 +157,19 @@ void QueueControl::revise_baselines(LimitReason reason, const QueueWindow& windo
     probe_.discard_samples();
   } else if (reason == LimitReason::slower || reason == LimitReason::quicker) {
     set_by_probe_ = false;
-    // A window is more likely to be found quicker when chance has made it so.
-    shift_baselines(window.stretch + (reason == LimitReason::quicker ? window.error / 3 : 0));
+    // Both err on the high side. A baseline that is too low is found out only by a probe.
+    shift_baselines(reason == LimitReason::quicker ? window.stretch + window.error / 3
+                                                   : std::max(window.stretch, state_.stretch_then));
   }
+}
+
+void QueueControl::note_spare_room(LimitReason reason) noexcept {
+  unhindered_ = last_.reached ? 0 : std::min(unhindered_ + last_.samples, tuning::spare_samples);
+  const bool spare = unhindered_ == tuning::spare_samples && last_.stretch <= last_.target;
+  spare_steps_left_ = spare ? tuning::spare_steps : std::max(spare_steps_left_ - 1, 0);
+  outdated_ = spare_steps_left_ > 0 && reason == LimitReason::long_queue &&
+              last_.stretch > last_.target + std::log(tuning::same_latency) &&
+              last_.baseline_trusted && standing_ == Standing::ordinary;
 }
 
 LimitReason QueueControl::run_probes(Duration offset, TimePoint now) noexcept {

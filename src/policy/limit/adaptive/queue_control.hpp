@@ -49,6 +49,9 @@ class QueueControl {
   [[nodiscard]] TimePoint drained_at() const noexcept { return drained_at_; }
   /// Whether the first cut has lowered latency, or been found not to.
   [[nodiscard]] bool verified() const noexcept { return verified_; }
+  /// Whether latency has risen just after the limit had room for every call. The overload that it
+  /// was made for is then over, and this may be none: the dependency may only be slower.
+  [[nodiscard]] bool outdated() const noexcept { return outdated_; }
 
  private:
   struct Window {
@@ -64,6 +67,7 @@ class QueueControl {
   [[nodiscard]] LimitReason step_if_due(const Baseline& latest, TimePoint now) noexcept;
   [[nodiscard]] QueueWindow summarise(const Baseline& latest) const noexcept;
   void revise_baselines(LimitReason reason, const QueueWindow& window, TimePoint now) noexcept;
+  void note_spare_room(LimitReason reason) noexcept;
   [[nodiscard]] LimitReason apply_probe(const Probe::Result& result) noexcept;
   void shift_baselines(double stretch) noexcept;
 
@@ -75,6 +79,11 @@ class QueueControl {
   double cap_ = HUGE_VAL;
   int steps_ = 0;
   bool verified_ = false;
+
+  /// The samples since a call last had to wait, and for how many more steps that speaks of room.
+  int unhindered_ = 0;
+  int spare_steps_left_ = 0;
+  bool outdated_ = false;
 
   /// The last deep cut, and how many attempts must still end before a window reflects it alone.
   TimePoint cut_at_;

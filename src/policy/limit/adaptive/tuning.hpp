@@ -182,6 +182,10 @@ inline constexpr int most_relapses = 4;
 /// A limit is lifted when nothing has waited for it for this many latencies, and for this long.
 inline constexpr double idle_latencies = 16;
 inline constexpr double least_idle = 2;
+/// It has room to spare once this many attempts in a row were prompt, and no call waited. It is
+/// lifted at once if latency is far over its target within this many steps of that.
+inline constexpr int spare_samples = 64;
+inline constexpr int spare_steps = 8;
 /// While abandoned attempts fill a limit, one more is sent at least this often, as a trial.
 inline constexpr double trial_interval = 1;
 /// The least time between trials of a flow that hangs by itself, where each may cost a worker.

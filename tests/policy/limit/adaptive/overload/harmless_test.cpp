@@ -122,5 +122,14 @@ TEST(AVeryQuickService, IsNotHeldBelowItsLoadOnceAHiccupHasPassed) {
   EXPECT_FALSE(playback.stats().limit);
 }
 
+TEST(ALimitLeftByABurst, DoesNotHoldBackAServiceThatThenTurnsSlower) {
+  for (const std::uint64_t seed : {1, 2, 3}) {
+    SCOPED_TRACE(seed);
+    Playback playback{"slower-after-a-burst", seed};
+    EXPECT_TRUE(playback.run_until(6s).stats().limit);
+    playback.expect_hypothesis();
+  }
+}
+
 }  // namespace
 }  // namespace seawall::rehearsal
