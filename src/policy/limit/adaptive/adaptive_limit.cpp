@@ -194,7 +194,8 @@ std::optional<QueueFinding> AdaptiveLimit::detect(FlowState& flow, std::uint64_t
        .backlog = flow.load.backlog(),
        .flow_load = flow.load.load(),
        .usual_load = flow.usual.load(),
-       .usual_rate = flow.bypasses(sample.latency, now) ? 0 : flow.usual.rate(),
+       .usual_rate = flow.usual.rate(),
+       .bypassed = flow.bypasses(sample.latency, now),
        .load = load_},
       now);
 }

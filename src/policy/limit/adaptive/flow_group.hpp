@@ -39,6 +39,8 @@ class FlowGroup {
   [[nodiscard]] bool surging() const noexcept;
 
   void add_sample(const FlowState& flow, const LatencySample& sample, TimePoint now) noexcept;
+  /// Starts the average afresh.
+  void assume_latency(double latency) noexcept { latency_ = latency; }
   /// Of recent attempts with their timeouts, and of recent answers alone.
   [[nodiscard]] double latency() const noexcept { return latency_; }
   [[nodiscard]] double answer_latency() const noexcept { return answer_latency_; }

@@ -8,6 +8,22 @@
 
 namespace seawall::engine {
 
+// The baseline of a bypassed flow mixes both kinds of answer. It rises with the share of the slow
+// kind, and would hide a part of their growth.
+double QueueDetector::Window::later_than(const Window& other) const noexcept {
+  return bypassed_flow && bypassed_flow == other.bypassed_flow
+             ? latency.mean() - other.latency.mean()
+             : stretch.mean() - other.stretch.mean();
+}
+
+double QueueDetector::Window::faster_than(const Window& other) const noexcept {
+  return std::log(rate() / other.rate());
+}
+
+double QueueDetector::Window::rate_error(const Window& other) const noexcept {
+  return std::sqrt(1.0 / stretch.count() + 1.0 / other.stretch.count());
+}
+
 std::optional<QueueFinding> QueueDetector::add_late_answer(const LateAnswer& answer,
                                                            TimePoint now) noexcept {
   const auto by_latency = watch_latency(answer, now);
@@ -52,6 +68,9 @@ std::optional<QueueFinding> QueueDetector::watch_latency(const LateAnswer& answe
     window_.start = now;
     return std::nullopt;
   }
+  const bool alike = answer.bypassed && answer.baseline_trusted &&
+                     (window_.stretch.count() == 0 || window_.bypassed_flow == answer.flow);
+  window_.bypassed_flow = alike ? std::optional{answer.flow} : std::nullopt;
   window_.stretch.add(std::log(answer.latency / answer.baseline));
   window_.latency.add(std::log(answer.latency));
   window_.time += answer.latency;
@@ -67,7 +86,8 @@ std::optional<QueueFinding> QueueDetector::watch_latency(const LateAnswer& answe
   const Window* first = find_start_of_growth(before);
   growing_windows_ = first != nullptr ? growing_windows_ + 1 : 0;
   // So few answers may also be the first of a dependency that has become far slower.
-  const bool doubtful = last_.rate() < answer.usual_rate / 4 || answer.maybe_long_call();
+  const bool doubtful =
+      (!answer.bypassed && last_.rate() < answer.usual_rate / 4) || answer.maybe_long_call();
   if (first == nullptr || growing_windows_ < (doubtful ? tuning::doubtful_windows : 1)) {
     return std::nullopt;
   }
@@ -83,14 +103,13 @@ std::optional<QueueFinding> QueueDetector::watch_latency(const LateAnswer& answe
 const QueueDetector::Window* QueueDetector::find_start_of_growth(const Window& before) noexcept {
   recent_[windows_++ % recent_.size()] = last_;
   const Window& mark = mark_ ? *mark_ : last_;
-  const double later = last_.stretch.mean() - mark.stretch.mean();
-  const double faster = std::log(last_.rate() / mark.rate());
-  const double rate_error = std::sqrt(1.0 / last_.stretch.count() + 1.0 / mark.stretch.count());
+  const double later = last_.later_than(mark);
   // A queue delays all alike, and cannot grow by more than the time that has passed. When a new
   // kind of slow call joins in, neither holds.
   const bool other_kind = last_.mean() - before.mean() > last_.length + before.length ||
                           last_.mean() > tuning::late_stretch * std::exp(last_.latency.mean());
-  if (other_kind || last_.load <= mark.load || later < 0 || faster > later + rate_error) {
+  if (other_kind || last_.load <= mark.load || later < 0 ||
+      last_.faster_than(mark) > later + last_.rate_error(mark)) {
     mark_ = last_;
     return nullptr;
   }
@@ -104,8 +123,12 @@ const QueueDetector::Window* QueueDetector::find_start_of_growth(const Window& b
 }
 
 bool QueueDetector::has_grown(const Window& first, const Window& before) const noexcept {
-  const double later = last_.stretch.mean() - first.stretch.mean();
-  const double faster = std::log(last_.rate() / first.rate());
+  // Where no backlog shows, this is the only early sign, so chance in the rate must not hide it.
+  const auto faster_than = [this](const Window& other) {
+    return last_.faster_than(other) - (last_.bypassed_flow ? last_.rate_error(other) : 0);
+  };
+  const double later = last_.later_than(first);
+  const double faster = faster_than(first);
   const double later_error = std::hypot(last_.stretch.error(0), first.stretch.error(0));
   const bool grown =
       later - std::max(faster, 0.0) > std::log(tuning::queue_growth) + 2 * later_error &&
@@ -113,9 +136,9 @@ bool QueueDetector::has_grown(const Window& first, const Window& before) const n
       last_.mean() > tuning::same_latency * first.mean();
   // A window that began before the answers turned late has too low a rate. So the growth must have
   // shown in the window before as well.
-  const bool steadily = before.stretch.mean() > first.stretch.mean() + later / 4 &&
-                        before.load > first.load && last_.load > before.load &&
-                        last_.rate() < before.rate() * tuning::queue_growth;
+  const bool steadily = before.later_than(first) > later / 4 && before.load > first.load &&
+                        last_.load > before.load &&
+                        faster_than(before) < std::log(tuning::queue_growth);
   return grown && steadily;
 }
 

@@ -38,8 +38,10 @@ class QueueDetector {
     int backlog = 0;
     int flow_load = 0;
     double usual_load = 0;
-    /// Zero while it has prompt answers too, since those are an unknown part of that rate.
     double usual_rate = 0;
+    /// Whether it has prompt answers too. They are an unknown part of that rate, and they overtake
+    /// the late ones, so that no backlog shows.
+    bool bypassed = false;
     /// The attempts of all flows that the dependency may be working on.
     int load = 0;
 
@@ -69,9 +71,16 @@ class QueueDetector {
     TimePoint start = never;
     double length = 0;
     int load = 0;
+    /// The flow of all its answers, if they are of one and were all bypassed.
+    std::optional<std::size_t> bypassed_flow{};
 
     [[nodiscard]] double mean() const noexcept { return time / latency.count(); }
     [[nodiscard]] double rate() const noexcept { return stretch.count() / length; }
+    /// The logarithms of the factors by which answers have become later and more frequent, and the
+    /// standard error of the second.
+    [[nodiscard]] double later_than(const Window& other) const noexcept;
+    [[nodiscard]] double faster_than(const Window& other) const noexcept;
+    [[nodiscard]] double rate_error(const Window& other) const noexcept;
   };
 
   /// The first late answer of one flow since its backlog has been large, and what has followed.

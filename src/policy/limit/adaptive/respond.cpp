@@ -112,6 +112,7 @@ double revise_baseline(Partition& own, FlowState& flow, const QueueFinding& find
     own.change_load(flow, now, [&] { flow.bypass_below = baseline / tuning::bypass_factor; });
     flow.baseline.restart(baseline);
     flow.recent.assume(baseline);
+    own.group().assume_latency(finding.latency);
     // The quick answers need slots too.
     return tuning::queue_growth * finding.rate * baseline;
   }

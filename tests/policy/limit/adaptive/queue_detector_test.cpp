@@ -36,6 +36,19 @@ TEST(QueueDetector, AServiceThatIsOnlySlowerOrABurstThatDrainsIsNoQueue) {
                      [](double time) { return 1700 - 800 * time; }));
 }
 
+TEST(QueueDetector, ABaselineThatRisesWithTheShareOfSlowAnswersDoesNotHideTheirQueue) {
+  QueueDetector detector;
+  std::optional<QueueFinding> found;
+  for (int i = 0; i < 64 && !found; ++i) {
+    const double latency = 0.75 + i / 48.0;
+    found = detector.add_late_answer(
+        {.latency = latency, .baseline = latency / 250, .bypassed = true, .load = 70 + 2 * i},
+        first_answer + i * 31ms);
+  }
+  ASSERT_TRUE(found);
+  EXPECT_LT(found->latency, 1.5);
+}
+
 TEST(QueueDetector, ABacklogThatGrowsFromAnswerToAnswerShowsAQueueWithinAFewAnswers) {
   for (const int growth : {0, 10}) {
     QueueDetector detector;

@@ -48,6 +48,18 @@ TEST(Explanations, NameTheOperationAndTheEvidence) {
   }
 }
 
+TEST(Explanations, LeaveOutTheAnswersThatBypassTheQueue) {
+  Scenario scenario = load_scenario(SEAWALL_SCENARIOS "/isolation/one-path.yaml");
+  std::string cause;
+  scenario.variants[0].guards[0].config.upstreams[0].guard.on_event = [&](const Event& event) {
+    if (event.kind == EventKind::limit_imposed) {
+      cause = event.cause;
+    }
+  };
+  Playback{scenario, 1}.run_until(10s);
+  EXPECT_THAT(cause, testing::ContainsRegex("latency [6-9].. ms, baseline [34].. ms"));
+}
+
 TEST(AFloor, HoldsUnderTheAdaptiveLimit) {
   Scenario scenario = load_scenario(SEAWALL_SCENARIOS "/isolation/hot-operation.yaml");
   scenario.variants[0].guards[0].config.upstreams[0].guard.concurrency.min_limit = 60;
